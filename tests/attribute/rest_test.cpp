@@ -1,20 +1,29 @@
-#include <httplib.h>
+#include <arpa/inet.h>
 #include <pwd.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
 
 #include "orchestrator/operations/attribute/attempts.hpp"
 #include "orchestrator/operations/attribute/http_service.hpp"
+#include "orchestrator/operations/attribute/service_settings.hpp"
 #include "orchestrator/system/signals.hpp"
 #include "results/model/failure.hpp"
+#include "results/model/regex.hpp"
 #include "tests/attribute/evidence_fixtures.hpp"
 
 namespace mndiag::test {
 namespace {
 
 const std::string test_token = "a-token-for-tests-alone";
+
+struct HttpReply {
+  int status = 0;  // Zero if there was none.
+  std::string location;
+  std::string body;
+};
 
 class RestService : public ::testing::Test {
  protected:
@@ -26,9 +35,9 @@ class RestService : public ::testing::Test {
   }
 
   // In a process of its own, since it gives up root.
-  void start() {
+  void start(const RestLimits& limits = {}) {
     std::signal(SIGPIPE, SIG_IGN);
-    HttpService service({.address = "0", .token_file = token_file});
+    HttpService service({.address = "0", .token_file = token_file}, limits);
     address = service.address();
     if ((server = fork()) == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -36,10 +45,6 @@ class RestService : public ::testing::Test {
       service.serve();
       _exit(0);
     }
-    client.emplace("http://" + address);
-    client->set_read_timeout(120);
-    client->set_write_timeout(120);
-    client->set_bearer_token_auth(test_token);
   }
 
   void TearDown() override {
@@ -50,35 +55,64 @@ class RestService : public ::testing::Test {
     EXPECT_EQ(status, 0);
   }
 
-  static int status_of(const httplib::Result& reply) { return reply ? reply->status : -1; }
-  httplib::Result post(const std::string& path, const std::string& body) {
-    return client->Post(path, body, "text/plain");
+  HttpReply curl(const std::string& path, const Arguments& options = {}) {
+    const auto body = folder.path() / "received";
+    std::ofstream(body).flush();
+    const Captured said = run_and_capture(
+        {.arguments = with({"curl", "--silent", "--noproxy", "*", "--output", body, "--write-out",
+                            "%{http_code}", "--dump-header", folder.path() / "headers", "--header",
+                            "Authorization: Bearer " + token, "http://" + address + path},
+                           options)},
+        Seconds(120));
+    std::string location;
+    RE2::PartialMatch(read_small_file(folder.path() / "headers"), R"(Location: (\S+))", &location);
+    return {std::stoi(said.output), location, read_small_file(body)};
+  }
+  HttpReply post(const std::string& path, const std::string& body, const Arguments& options = {}) {
+    std::ofstream(folder.path() / "sent") << body;
+    return curl(path, with({"--data-binary", "@" + (folder.path() / "sent").string()}, options));
   }
   std::string create(const std::string& body = "") {
     const auto reply = post("/v1/attempts", body);
-    EXPECT_EQ(status_of(reply), 201);
-    return reply ? reply->get_header_value("Location") : "";
+    EXPECT_EQ(reply.status, 201);
+    return reply.location;
+  }
+
+  std::string gzipped(const std::string& text) const {
+    std::ofstream(folder.path() / "plain") << text;
+    run_and_capture({.arguments = {"gzip", "--force", folder.path() / "plain"}}, Seconds(120));
+    return read_small_file(folder.path() / "plain.gz");
+  }
+
+  [[nodiscard]] Descriptor connect_and_send(std::string_view text) const {
+    Descriptor client(socket(AF_INET, SOCK_STREAM, 0));
+    const sockaddr_in service{AF_INET,
+                              htons(static_cast<std::uint16_t>(parse_listen_address(address).port)),
+                              {htonl(INADDR_LOOPBACK)}};
+    checked(connect(client.get(), reinterpret_cast<const sockaddr*>(&service), sizeof service), "connect");
+    EXPECT_EQ(send(client.get(), text.data(), text.size(), 0), std::ssize(text));
+    return client;
   }
 
   // The body, if it is as the service's own description has it.
-  Json described(const httplib::Result& reply, const std::string& schema_name) {
-    Json schema = parse_json(client->Get("/v1/openapi.json")->body);
+  Json described(const HttpReply& reply, const std::string& schema_name) {
+    Json schema = parse_json(curl("/v1/openapi.json").body);
     schema["$ref"] = "#/components/schemas/" + schema_name;
     std::ofstream(folder.path() / "schema") << schema;
-    std::ofstream(folder.path() / "reply") << reply->body;
+    std::ofstream(folder.path() / "reply") << reply.body;
     const Captured check =
         run_and_capture({.arguments = {"/usr/bin/python3", "-W", "ignore", "-m", "jsonschema", "-i",
                                        folder.path() / "reply", folder.path() / "schema"}},
                         Seconds(120));
     EXPECT_TRUE(check.status && check.status->success()) << check.output;
-    return parse_json(reply->body);
+    return parse_json(reply.body);
   }
 
   ScratchFolder folder;
   std::filesystem::path token_file = folder.path() / "token";
   std::string address;
   pid_t server = 0;
-  std::optional<httplib::Client> client;
+  std::string token = test_token;
 };
 
 TEST_F(RestService, AnAttemptGetsTheCommandsAnswer) {
@@ -86,11 +120,11 @@ TEST_F(RestService, AnAttemptGetsTheCommandsAnswer) {
   EXPECT_THAT(address, ::testing::StartsWith("127.0.0.1:"));
   const std::string attempt = create(R"({"job_id": 12, "hosts": "node[01-02]"})");
   const std::string kernel_log = "[ 130.456250] " + lost_gpu_message + "\n";
-  EXPECT_EQ(status_of(post(attempt + "/observations?source=dmesg&host=node02", kernel_log)), 200);
+  EXPECT_EQ(post(attempt + "/observations?source=dmesg&host=node02", kernel_log).status, 200);
   const Json observations{{"observations", {{{"source", "job.log"}, {"text", peer_output}}}},
                           {"outcome", "failed"}};
   EXPECT_EQ(described(post(attempt + "/observations", json_text(observations)), "Attempt")["sources"], 2);
-  const Json served = described(client->Get(attempt + "/attribution?explain=true"), "Attribution");
+  const Json served = described(curl(attempt + "/attribution?explain=true"), "Attribution");
   EXPECT_EQ(served["nodes"], Json({"node02"})) << served;
 
   append(folder.path() / "logs/job.log", peer_output);
@@ -99,9 +133,9 @@ TEST_F(RestService, AnAttemptGetsTheCommandsAnswer) {
   for (const char* member : {"outcome", "domain", "nodes", "root_cause", "symptoms"})
     EXPECT_EQ(served[member], printed[member]);
 
-  EXPECT_EQ(parse_json(client->Get("/v1/attempts")->body)["attempts"][0]["job_id"], "12");
-  EXPECT_EQ(status_of(client->Delete(attempt)), 204);
-  EXPECT_EQ(described(client->Get(attempt + "/attribution"), "Error")["error"]["status"], 404);
+  EXPECT_EQ(parse_json(curl("/v1/attempts").body)["attempts"][0]["job_id"], "12");
+  EXPECT_EQ(curl(attempt, {"--request", "DELETE"}).status, 204);
+  EXPECT_EQ(described(curl(attempt + "/attribution"), "Error")["error"]["status"], 404);
   if (geteuid() != 0) return;
   EXPECT_THAT(read_small_file(fmt::format("/proc/{}/status", server)),
               HasSubstr(fmt::format("Uid:\t{0}\t{0}\t{0}", getpwnam("nobody")->pw_uid)));
@@ -109,24 +143,22 @@ TEST_F(RestService, AnAttemptGetsTheCommandsAnswer) {
 
 TEST_F(RestService, EveryDescribedOperationExistsAndNeedsTheToken) {
   start();
-  const Json description = parse_json(client->Get("/v1/openapi.json")->body);
+  const Json description = parse_json(curl("/v1/openapi.json").body);
   int operations = 0;
   for (const auto& [route, methods] : description["paths"].items()) {
     for (const auto& [method, operation] : methods.items()) {
       if (method == "parameters") continue;
-      httplib::Request request;
-      request.method = upper_case(method);
-      request.path = route;
+      Arguments request{"--request", upper_case(method)};
+      std::string path = route;
       if (const std::size_t id = route.find("{id}"); id != std::string::npos)
-        request.path = create() + route.substr(id + 4);
-      if (route.ends_with("observations")) request.body = R"({"outcome": "hung"})";
+        path = create() + route.substr(id + 4);
+      if (route.ends_with("observations")) request = with(request, {"--data", R"({"outcome": "hung"})"});
       for (const std::string& wrong : {std::string(), test_token + "x", test_token.substr(1)}) {
-        client->set_bearer_token_auth(wrong);
-        EXPECT_EQ(status_of(client->send(request)), 401) << route;
+        token = wrong;
+        EXPECT_EQ(curl(path, request).status, 401) << route;
       }
-      client->set_bearer_token_auth(test_token);
-      EXPECT_EQ(std::to_string(status_of(client->send(request))), operation["responses"].begin().key())
-          << route;
+      token = test_token;
+      EXPECT_EQ(std::to_string(curl(path, request).status), operation["responses"].begin().key()) << route;
       ++operations;
     }
   }
@@ -148,19 +180,64 @@ TEST_F(RestService, ABadRequestIsNamedAndAddsNothing) {
            {add + "?source=a&host=b,c", "text", "one host's name"},
            {add + "?sorce=a", "text", "no parameter"}}) {
     const auto reply = post(path, body);
-    ASSERT_EQ(status_of(reply), 400) << complaint;
-    EXPECT_THAT(reply->body, HasSubstr(complaint));
+    ASSERT_EQ(reply.status, 400) << complaint;
+    EXPECT_THAT(reply.body, HasSubstr(complaint));
   }
-  EXPECT_EQ(status_of(post(add + "?source=a", "\x1f\x8b\x08")), 415);
-  EXPECT_EQ(status_of(client->Put(attempt)), 405);
-  EXPECT_EQ(status_of(client->Get("/")), 404);
+  EXPECT_EQ(post(add + "?source=a", "\x1f\x8b\x08").status, 415);
+  EXPECT_EQ(curl(attempt, {"--request", "PUT"}).status, 405);
+  EXPECT_EQ(curl("/").status, 404);
 
-  httplib::Headers long_head;
-  for (int i = 0; i < 10; ++i) long_head.emplace(fmt::format("X-{}", i), std::string(4000, 'x'));
-  EXPECT_EQ(status_of(client->Get(attempt, long_head)), 400);
-  client->set_compress(true);
-  EXPECT_EQ(status_of(post(add + "?source=a", std::string(RestLimits().request_bytes + 1, 'x'))), 413);
-  EXPECT_EQ(parse_json(client->Get(attempt)->body)["bytes"], 0);
+  EXPECT_EQ(curl(add, {"--form", "log=text"}).status, 415);
+  EXPECT_EQ(parse_json(curl(attempt).body)["bytes"], 0);
+}
+
+TEST_F(RestService, ARequestPastItsSizeIsRefusedHoweverItIsSent) {
+  start();
+  const std::string attempt = create();
+  const std::string add = attempt + "/observations?source=a";
+  Arguments long_head;
+  for (int i = 0; i < 10; ++i) long_head = with(long_head, {"--header", "X-Long: " + std::string(4000, 'x')});
+  EXPECT_EQ(curl(attempt, long_head).status, 400);
+
+  const std::string too_long(RestLimits().request_bytes + 1, 'x');
+  for (const char* header : {"Expect: 100-continue", "Expect:", "Transfer-Encoding: chunked"})
+    EXPECT_EQ(post(add, too_long, {"--header", header}).status, 413) << header;
+  EXPECT_EQ(post(add, gzipped(too_long), {"--header", "Content-Encoding: gzip"}).status, 413);
+  EXPECT_EQ(parse_json(curl(attempt).body)["bytes"], 0);
+}
+
+TEST_F(RestService, APackedBodyCountsOnlyIfItIsWhole) {
+  start();
+  const std::string add = create() + "/observations?source=a";
+  const Arguments packed{"--header", "Content-Encoding: gzip"};
+  const std::string line = gzipped("a line\n");
+  EXPECT_EQ(post(add, line.substr(0, line.size() - 1), packed).status, 400);
+  EXPECT_EQ(post(add, "a line\n", packed).status, 400);
+  EXPECT_EQ(parse_json(post(add, line + line, packed).body)["bytes"], 14);
+}
+
+TEST_F(RestService, AClientThatDribblesIsDropped) {
+  const std::string head = "POST /v1/attempts HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer " + token + "\r\n";
+  start({.header_time = Seconds(1), .body_time = Seconds(1)});
+  for (const std::string& beginning : {head + "X-Slow: ", head + "Content-Length: 1000000\r\n\r\n"}) {
+    const Descriptor client = connect_and_send(beginning);
+    eventually("it is dropped", [&] { return send(client.get(), " ", 1, MSG_NOSIGNAL) < 0; });
+  }
+}
+
+TEST_F(RestService, MoreClientsThanItServesAtOnceWaitTheirTurn) {
+  start({.header_time = Seconds(120)});
+  std::vector<Descriptor> clients;
+  for (int i = 0; i < 100; ++i)
+    clients.push_back(connect_and_send("GET /v1/attempts HTTP/1.1\r\nHost: a\r\n"));
+  const std::string rest = "Authorization: Bearer " + token + "\r\n\r\n";
+  for (auto& client : clients) {
+    send(client.get(), rest.data(), rest.size(), 0);
+    std::string status(12, ' ');
+    recv(client.get(), status.data(), status.size(), MSG_WAITALL);
+    EXPECT_EQ(status, "HTTP/1.1 200");
+    client.close();
+  }
 }
 
 TEST_F(RestService, ItDoesNotStartWithUnsafeOrWrongSettings) {

@@ -12,7 +12,10 @@
 namespace mndiag {
 
 struct RestLimits {
+  std::size_t header_bytes = std::size_t{32} << 10U;
+  Seconds header_time{10};
   std::size_t request_bytes = std::size_t{16} << 20U;
+  Seconds body_time{60};  // Of a request, and again of its reply.
   std::size_t attempt_bytes = std::size_t{256} << 20U;
   std::size_t total_bytes = std::size_t{4} << 30U;
   std::size_t sources = 65536;  // Of one attempt.

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "orchestrator/operations/attribute/attempts.hpp"
+
 namespace mndiag {
 
 struct HttpServiceOptions {
@@ -18,7 +20,7 @@ class HttpService {
  public:
   // Reads the token and the rules, and binds. It starts no thread, so the caller may fork afterwards.
   // Throws CannotProceed.
-  explicit HttpService(const HttpServiceOptions& options);
+  explicit HttpService(const HttpServiceOptions& options, const RestLimits& limits = {});
   HttpService(const HttpService&) = delete;
   HttpService& operator=(const HttpService&) = delete;
   ~HttpService();

@@ -1,14 +1,18 @@
 #include "orchestrator/operations/attribute/service_settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grp.h>
+#include <netdb.h>
 #include <pwd.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <filesystem>
+#include <memory>
 
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
@@ -31,6 +35,31 @@ ListenAddress parse_listen_address(std::string_view text) {
       host.find_first_of(bracketed ? "[]/" : "[]/:") != std::string::npos)
     throw_usage(fmt::format("--http needs PORT, HOST:PORT or [IPV6]:PORT, not {}", quote(text)));
   return {host.empty() || host == "localhost" ? "127.0.0.1" : std::string(host), static_cast<int>(*port)};
+}
+
+Descriptor listen_at(ListenAddress& address) {
+  const addrinfo wanted{.ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &wanted, &first);
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
+  std::string trouble = "no such host";
+  for (addrinfo* choice = first; choice != nullptr; choice = choice->ai_next) {
+    Descriptor listener(socket(choice->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    const int yes = 1;
+    std::array<char, NI_MAXSERV> port{};
+    if (listener && setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) == 0 &&
+        bind(listener.get(), choice->ai_addr, choice->ai_addrlen) == 0 &&
+        listen(listener.get(), SOMAXCONN) == 0 &&
+        getsockname(listener.get(), choice->ai_addr, &choice->ai_addrlen) == 0 &&
+        getnameinfo(choice->ai_addr, choice->ai_addrlen, nullptr, 0, port.data(), port.size(),
+                    NI_NUMERICSERV) == 0) {
+      address.port = std::stoi(port.data());
+      return listener;
+    }
+    trouble = strerror(errno);
+  }
+  throw_usage(fmt::format("--http: cannot listen on {}: {}", quote(address.text()), trouble),
+              "Choose a free port, and an address of this machine.");
 }
 
 std::string read_token(const std::string& path) {

@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "orchestrator/system/descriptor.hpp"
+
 namespace mndiag {
 
 struct ListenAddress {
@@ -15,6 +17,8 @@ struct ListenAddress {
   [[nodiscard]] std::string text() const;
 };
 ListenAddress parse_listen_address(std::string_view text);
+// Sets a port of 0 to the one that was bound.
+Descriptor listen_at(ListenAddress& address);
 
 std::string read_token(const std::string& path);
 
