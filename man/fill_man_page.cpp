@@ -3,7 +3,7 @@
 //   .\" parameters GROUP
 //
 // with that group's parameters from the catalogue.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 

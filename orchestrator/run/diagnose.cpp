@@ -1,6 +1,6 @@
 #include "orchestrator/run/diagnose.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "orchestrator/run/baseline_check.hpp"
@@ -158,7 +158,12 @@ class Run {
     failure_of([&] {
       fleet_->ask<message::Stopped>([](std::size_t) { return message::Stop{}; }, Seconds(13));
       const Report so_far = conclude(std::nullopt);
-      if (so_far.status == Status::Fail) host_evidence_ = gather_host_evidence(*fleet_, *folder_, so_far);
+      if (so_far.status != Status::Fail) return;
+      fleet_->on_tick = [this] {
+        tick();
+        if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
+      };
+      host_evidence_ = gather_host_evidence(*fleet_, *folder_, so_far);
     });
   }
 

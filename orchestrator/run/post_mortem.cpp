@@ -1,12 +1,12 @@
 #include "orchestrator/run/post_mortem.hpp"
 
-#include <fmt/core.h>
-#include <re2/re2.h>
+#include <fmt/format.h>
 
 #include "orchestrator/run/host_snapshots.hpp"
 #include "orchestrator/run/questions.hpp"
 #include "results/model/host_list.hpp"
 #include "results/model/ranges.hpp"
+#include "results/model/regex.hpp"
 #include "results/model/xid.hpp"
 
 namespace mndiag {
@@ -20,7 +20,7 @@ void find_xids(const std::string& host, const std::string& file, std::string_vie
   std::size_t number = 0;
   for (const auto line : split(log, '\n')) {
     LoggedXid xid{.host = host, .file = file, .line = ++number};
-    if (!RE2::PartialMatch({line.data(), line.size()}, pattern, &xid.pci_address, &xid.code)) continue;
+    if (!RE2::PartialMatch(for_re2(line), pattern, &xid.pci_address, &xid.code)) continue;
     const UserTime logged = parse_user_time(line.substr(0, line.find(' ')), "a host's log");
     if (static_cast<double>(logged.seconds + 1) > since) evidence.xids.push_back(std::move(xid));
   }
@@ -90,9 +90,11 @@ void cite_xid(const LoggedXid& xid, const std::string& device, Report& report) {
 HostEvidence gather_host_evidence(Fleet& fleet, RunFolder& folder, const Report& report) {
   const UserTime started = parse_user_time(report.run.started, "the run's start");
   const double asked = epoch_time();
+  // A host that swaps, or whose driver floods its log, is slow, and its log is the one that matters. One that
+  // has died is noticed sooner, by its silence.
   const EvidenceQuestion question{
-      .asked = asked, .since = static_cast<double>(started.seconds), .seconds = 1.5};
-  const auto answers = ask_every_host(fleet, question, Seconds(2));
+      .asked = asked, .since = static_cast<double>(started.seconds), .seconds = 20};
+  const auto answers = ask_every_host(fleet, question, Seconds(30));
   const double answered = epoch_time();
 
   HostEvidence evidence;

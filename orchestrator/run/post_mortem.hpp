@@ -20,7 +20,7 @@ struct HostEvidence {
   std::vector<std::string> notices;
 };
 
-// After a Fail, while the agents are still there. It waits two seconds for them at most.
+// After a Fail, while the agents are still there. It waits for those that are alive, up to 30 s.
 HostEvidence gather_host_evidence(Fleet& fleet, RunFolder& folder, const Report& report);
 
 // Gives each error the Xid that its GPU logged. It changes no verdict.

@@ -42,19 +42,13 @@ TEST_F(Collection, AHostThatCannotBeReadIsAGapAndNoCulprit) {
 
 TEST_F(Collection, AFailedRunGivesWhatTheHostsLogged) {
   start_logging_hosts(2);
-  Result result;
-  // A crowded machine may miss the two seconds that a run waits for the logs.
-  eventually("a run gets the host's log", [&] {
-    Running run = start_mndiag(cpu_run("node[01-02]", 600));
-    await_load(2);
-    const std::string rank = pid_of_rank(1);
-    log_on(
-        "node02",
-        fmt::format("Out of memory: Killed process {} (mndiag-workload) total-vm:9kB, anon-rss:9kB", rank));
-    on("node02", "kill -KILL " + rank);
-    result = finish(run);
-    return exists(newest_run() / "logs/node02.kernel.log");
-  });
+  Running run = start_mndiag(cpu_run("node[01-02]", 600));
+  await_load(2);
+  const std::string rank = pid_of_rank(1);
+  log_on("node02",
+         fmt::format("Out of memory: Killed process {} (mndiag-workload) total-vm:9kB, anon-rss:9kB", rank));
+  on("node02", "kill -KILL " + rank);
+  const Result result = finish(run);
   EXPECT_THAT(result.devices("Fail"), ElementsAre("node02=0")) << result;
   EXPECT_THAT(json_text(result.json["notices"]), HasSubstr("logs/node02.kernel.log:")) << result;
 }

@@ -1,6 +1,6 @@
 #include "tests/cluster/slurm_cluster.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

@@ -1,7 +1,7 @@
 #include "tests/cluster/test_cluster.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -247,10 +247,11 @@ std::string OnCluster::pid_of(const std::string& host, const std::string& comman
 std::string OnCluster::leftovers() {
   std::string found;
   for (const auto& host : hosts_) {
-    const std::string left = on(host,
-                                "ps -U labuser,labguest -o stat=,args= | grep -v -e '^Z' -e ' sshd:'; grep "
-                                "-o '@mndiag/device.*' /proc/net/unix; "
-                                "find /tmp /dev/shm -mindepth 1 -maxdepth 1 -user labuser");
+    const std::string left =
+        on(host,
+           "ps -U labuser,labguest -o stat=,args= | grep -v -e '^Z' -e ' sshd[-a-z]*:'; grep "
+           "-o '@mndiag/device.*' /proc/net/unix; "
+           "find /tmp /dev/shm -mindepth 1 -maxdepth 1 -user labuser");
     if (!left.empty()) found += fmt::format("{}: {}\n", host, left);
   }
   return found;

@@ -49,6 +49,7 @@ std::ostream& operator<<(std::ostream& stream, const Result& result);
 class Running {
  public:
   Running(Command command, const std::filesystem::path& files);
+  [[nodiscard]] bool has_ended() { return process_->status().has_value(); }
   Result finish();
 
  private:

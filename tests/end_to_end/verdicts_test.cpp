@@ -137,13 +137,10 @@ TEST_F(Verdicts, DrillsAreDetectedLikeRealFaults) {
 }
 
 TEST_F(Verdicts, ASlowDeviceIsAWarning) {
-  // On a crowded machine the peers may wait as long for a core.
-  eventually("the slow device stands out", [&] {
-    const Result run =
-        mndiag(with(cpu_run(four_hosts, 3), {"-p", "activities=gemm", "--drill", "slow:node03", "--strict"}));
-    EXPECT_EQ(run.status, 0) << run;
-    return std::ranges::count(run.findings("warning"), "slow device node03=0") > 0;
-  });
+  const Result run =
+      mndiag(with(cpu_run(four_hosts, 3), {"-p", "activities=gemm", "--drill", "slow:node03", "--strict"}));
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_THAT(run.findings("warning"), ElementsAre("slow device node03=0")) << run;
 }
 
 }  // namespace

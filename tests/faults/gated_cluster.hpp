@@ -33,8 +33,8 @@ class GatedCluster : public OnCluster {
   }
 
   // A light load, since many of these tests only wait.
-  static Arguments light_run(const std::string& hosts, int seconds) {
-    return with(cpu_run(hosts, seconds), {"--stall-timeout", std::to_string(stall_seconds), "-p",
+  static Arguments light_run(const std::string& hosts, int seconds, int stall = stall_seconds) {
+    return with(cpu_run(hosts, seconds), {"--stall-timeout", std::to_string(stall), "-p",
                                           "activities=gemm;freq=10;duty=0.01;gemm_size=64"});
   }
 

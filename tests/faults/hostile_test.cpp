@@ -16,7 +16,7 @@ class Faults : public GatedCluster {
   Result run_with_impostor(const std::string& script) {
     write(state() / "impostor", "#!/bin/sh\nreal=/run/real/bin/mndiag\n" + script + "\n");
     on("node02",
-       "chmod +x /mnt/state/impostor; mount --mkdir --bind /mnt/build /run/real; mount --bind "
+       "chmod +x /mnt/state/impostor; mount -o X-mount.mkdir --bind /mnt/build /run/real; mount --bind "
        "/mnt/state/impostor /mnt/build/bin/mndiag");
     Result run = mndiag(light_run("node[01-02]", 600));
     expect_clean(Clock::now());
@@ -62,7 +62,7 @@ TEST_F(Faults, GarbageOrAFloodFromAnAgent) {
 }
 
 TEST_F(Faults, TheHeadsDiskFillsUpDuringARun) {
-  on("head", "mount --mkdir -t tmpfs -o size=256k,mode=777 small /run/small");
+  on("head", "mount -o X-mount.mkdir -t tmpfs -o size=256k,mode=777 small /run/small");
   close_gate("node01.warm_up");
   Running running = start_mndiag(with(light_run("node[01-02]", 1), {"--state-dir", "/run/small"}));
   await_gate("node01.warm_up");
@@ -89,18 +89,54 @@ TEST_F(Faults, NobodyReadsTheOutput) {
 }
 
 TEST_F(Faults, OfTwoRunsThatEachGotAHostOneGoesAhead) {
-  // Each is held from its second host until the other has it.
+  // Each is held from its second host until the other has its first, and the winner until the loser has
+  // ended.
   close_gate("node02.reserve");
-  Running first = start_mndiag(light_run("node01=0;node02=0-1", 2));
+  close_gate("node02.launch");
+  Running first = start_mndiag(light_run("node01=0;node02=0-1", 1, 100));
   await_gate("node02.reserve");
-  Running second = start_mndiag(light_run("node01=1;node02=0-1", 2));
+  Running second = start_mndiag(light_run("node01=1;node02=0-1", 1, 100));
   eventually("both have reserved on node01", [&] {
     return on("node01", "grep -o @mndiag/device.* /proc/net/unix | sort -u | wc -l") == "2";
   });
   open_gate("node02.reserve");
+  eventually("one has given up", [&] { return first.has_ended() || second.has_ended(); });
+  open_gate("node02.launch");
   EXPECT_THAT((std::vector{outcome_of(finish(first)), outcome_of(finish(second))}),
               ::testing::UnorderedElementsAre("Pass", "13 node02"));
   expect_clean(Clock::now());
+}
+
+class SlowLogs : public Faults {
+ protected:
+  // Returns when node02, whose rank has died, is asked for its logs and does not answer.
+  Running start_failing_run() {
+    close_gate("node02.logs");
+    Running running = start_mndiag(light_run("node[01-02]", 600));
+    await_load(2);
+    for (const char* host : {"node01", "node02"})
+      on(host, "echo $(date -Is) $(hostname) kernel: last words >>/run/host/var/log/kern.log");
+    on("node02", "kill -KILL " + pid_of_rank(1));
+    await_gate("node02.logs");
+    return running;
+  }
+};
+
+TEST_F(SlowLogs, AreAwaitedForLongerThanTheStallTimeout) {
+  Running running = start_failing_run();
+  const auto slow_until = from_now(Seconds(stall_seconds + 1));
+  eventually("the host has been slow", [&] { return Clock::now() > slow_until; });
+  open_gate("node02.logs");
+  EXPECT_EQ(outcome_of(finish(running)), "Fail node02");
+  EXPECT_THAT(read_small_file(newest_run() / "logs/node02.kernel.log"), ::testing::HasSubstr("last words"));
+}
+
+TEST_F(SlowLogs, ASignalEndsTheWaitAndKeepsTheVerdict) {
+  Running running = start_failing_run();
+  on("head", "kill -INT " + pid_of("head", "^[^ ]*bin/mndiag .*--hostList"));
+  EXPECT_EQ(outcome_of(finish(running)), "Fail node02");
+  // A run that waited to the end would have kept the other host's logs.
+  EXPECT_FALSE(exists(newest_run() / "logs/node01.kernel.log"));
 }
 
 TEST_F(Faults, AnAgentIsKilledOnACutOffHostWhoseRankIsStopped) {

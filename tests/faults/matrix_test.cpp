@@ -1,5 +1,5 @@
 // Each cell of the table in docs/faults.md is a test: the page says what must come of it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 
@@ -75,7 +75,7 @@ class FaultMatrix : public GatedCluster, public ::testing::WithParamInterface<Ce
         {"coordinator", {"head", "^/mnt/build/bin/mndiag --hostList"}},
         {"remote_head", {"node03", "bin/mndiag head$"}},
         {"agent", {"node02", "bin/mndiag agent --lease [0-9.]*$"}},
-        {"sshd", {"node02", "^sshd: labuser"}},
+        {"sshd", {"node02", "^sshd[-a-z]*: labuser"}},
         {"mpirun", {"head", mpirun_pattern}},
         {"daemon", {"node02", daemon_pattern}},
         {"rank", {"node02", "^[^ ]*mndiag-workload-cpu --agent"}}};

@@ -112,14 +112,9 @@ TEST_F(SimulatedMnubergemm, ACudaErrorGetsTheXidThatItsHostLogged) {
   const std::string write_log = R"(cd /run/host/var/log; bus=18
       echo "$(date -Is -d -1min) node02 kernel: NVRM: Xid (PCI:0000:$bus:00): 79, pid=1, old" >kern.log
       echo "$(date -Is -d +5min) node02 kernel: NVRM: Xid (PCI:0000:$bus:00): 31, pid=2, MMU Fault" >>kern.log)";
-  Result run;
-  // A crowded machine may miss the two seconds that a run waits for the logs.
-  eventually("a run gets the host's log", [&] {
-    simulate("two-h100-hosts", {"kind='xid', xid=31, host='node02', gpu=0, after_gemms=1"});
-    on("node02", write_log);
-    run = mndiag(gpu_run("node[01-02]=0", 90));
-    return exists(newest_run() / "logs/node02.kernel.log");
-  });
+  simulate("two-h100-hosts", {"kind='xid', xid=31, host='node02', gpu=0, after_gemms=1"});
+  on("node02", write_log);
+  const Result run = mndiag(gpu_run("node[01-02]=0", 90));
   expect_sole_failure(run, "error", "node02=0");
   EXPECT_THAT(json_text(run.json["findings"][0]),
               ::testing::AllOf(HasSubstr("CUDA error"), HasSubstr("logged Xid 31")));

@@ -21,6 +21,20 @@ TEST(Hangs, ComeOnceAndSoonerForAFasterJob) {
   }
 }
 
+TEST(Hangs, AreNotCalledNamelessWhileAStoppedRankAwaitsItsSecondLook) {
+  ReplayedJob job({.patience = {.hang = 2}, .asks_hosts = true}, "17");
+  job.show_hosts();
+  job.steps(20, 0.2);
+  job.host(2).processes[0].state = "T";
+  const auto hosts = *std::exchange(job.hosts, std::nullopt);
+  for (int look = 0; look < 2; ++look) {
+    job.wait(2.5);
+    job.monitor.add_hosts({job.now, hosts});
+  }
+  job.wait(1);
+  EXPECT_THAT(job.told(), ElementsAre("hang node2"));
+}
+
 TEST(Hangs, ChatterAndARedrawnBarAreNoProgress) {
   ReplayedJob job;
   job.steps(10);

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/cluster/slurm_cluster.hpp"
 #include "tests/watch/watched_events.hpp"
@@ -32,18 +32,14 @@ class WatchingAJob : public OnSlurm {
     return start_mndiag(with({"watch", "--slurm-job", job, "--stall-timeout", "100"}, options));
   }
 
-  void strike_after_some_steps(const std::string& job) {
-    eventually("the job steps",
-               [&] { return contains(read_small_file(home() / ("slurm-" + job + ".out")), "step: 8 "); });
-    write(home() / "strike", "");
-  }
+  // Ten steps show a rhythm, and are too few for the slowness of a busy machine to be called a straggler's.
+  std::string stage_watched(const std::string& settings) { return stage("held=1 at=10 " + settings); }
 
-  // Without what a busy machine may add, which names nobody.
-  static std::vector<std::string> firm_events(const Result& result) {
-    auto lines = summary_of(result.out);
-    std::erase_if(
-        lines, [](const auto& line) { return line == "hang" || line == "straggler" || line == "resumed"; });
-    return lines;
+  void release_once_watched() {
+    for (const char* node : {"node01", "node02"})
+      eventually("the node is watched",
+                 [&] { return on(node, "pgrep -cf 'bin/mndia[g] agent' || :") != "0"; });
+    write(home() / "go", "");
   }
 
   static Json first_event(const Result& result, const std::string& kind) {
@@ -59,7 +55,7 @@ TEST_F(WatchingAJob, AnApplicationsBugIsNotRequeuedAndWithoutRecoverNothingIs) {
   const std::string buggy = stage("fault=exception at=3 output=slurm-$SLURM_JOB_ID.out");
   const Result bug = start_watch(buggy, {"--recover"}).finish();
   EXPECT_EQ(bug.status, 0);
-  EXPECT_THAT(firm_events(bug), ElementsAre("crash", "recovery")) << bug;
+  EXPECT_THAT(summary_of(bug.out), ElementsAre("crash", "recovery")) << bug;
   EXPECT_THAT(first_event(bug, "recovery").at("message").get<std::string>(), HasSubstr("application's own"))
       << bug << read_small_file(home() / ("slurm-" + buggy + ".out"));
   EXPECT_THAT(job_state(buggy), testing::StartsWith("FAILED"));
@@ -67,18 +63,18 @@ TEST_F(WatchingAJob, AnApplicationsBugIsNotRequeuedAndWithoutRecoverNothingIs) {
   const std::string unlucky = stage("fault=xid at=3");
   const Result observed = start_watch(unlucky, {"--strict"}).finish();
   EXPECT_EQ(observed.status, 1);
-  EXPECT_THAT(firm_events(observed), ElementsAre("crash node02")) << observed;
+  EXPECT_THAT(summary_of(observed.out), ElementsAre("crash node02")) << observed;
   EXPECT_THAT(job_state(unlucky), testing::StartsWith("FAILED"));
   await_node("node02", "idle");
 }
 
 TEST_F(WatchingAJob, AStoppedRankIsTheSecondSignalThatGetsAHangRequeued) {
   start_cluster();
-  const std::string job = stage("fault=stop");
-  Running watching = start_watch(job, {"--recover", "--hang-timeout", "2", "--startup-timeout", "20"});
-  strike_after_some_steps(job);
+  const std::string job = stage_watched("fault=stop");
+  Running watching = start_watch(job, {"--recover", "--startup-timeout", "60"});
+  release_once_watched();
   const Result result = watching.finish();
-  EXPECT_THAT(firm_events(result), ElementsAre("hang node02", "recovery node02", "completed")) << result;
+  EXPECT_THAT(summary_of(result.out), ElementsAre("hang node02", "recovery node02", "completed")) << result;
   EXPECT_EQ(node_state("node02"), "drained mndiag: hang in job " + job + ": stopped-process");
   EXPECT_EQ(read_small_file(home() / "restarted"), "node[01,03]");
 }
@@ -126,11 +122,12 @@ TEST_F(WatchingAJob, TheWholeLoopFromXid79ToTheNodesReturn) {
       seconds = 1
       arguments = ["--stall-timeout", "100"])");
 
-  const std::string job = stage("fault=xid bus=0000:18:00");
+  const std::string job = stage_watched("fault=xid bus=0000:18:00");
   Running watching = start_watch(job, {"--recover", "--on-event", "cat >>events.jsonl"});
-  strike_after_some_steps(job);
+  release_once_watched();
   const Result watched = watching.finish();
-  ASSERT_THAT(firm_events(watched), ElementsAre("crash node02", "recovery node02", "completed")) << watched;
+  ASSERT_THAT(summary_of(watched.out), ElementsAre("crash node02", "recovery node02", "completed"))
+      << watched;
   EXPECT_EQ(node_state("node02"), "drained mndiag: crash in job " + job + ": Xid 79");
   EXPECT_EQ(read_small_file(home() / "restarted"), "node[01,03]");
 

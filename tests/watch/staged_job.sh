@@ -7,6 +7,7 @@
 # style    plain, timed, megatron, titan or tqdm. In the first two, every rank logs (plain)
 # step_ms  how long a step takes (1000), and jitter, in percent either way (0)
 # seconds  when the job ends; it also does once FOLDER/finish exists
+# held     1 to take no step until FOLDER/go exists
 # pauses   1 for a silent start-up, checkpoints, evaluations, silent pauses and odd slow steps
 # fault    what befalls rank 1 from step "at" on, or once FOLDER/strike exists; FOLDER/struck gets the time:
 #          xid, xid-hang, killed, exception, stop, deadlock, or slow (by the percentage "slower")
@@ -16,7 +17,7 @@
 set -u
 export LC_ALL=C
 folder=$1 rank=$SLURM_PROCID ranks=$SLURM_NTASKS
-style=plain step_ms=1000 jitter=0 seconds=600 pauses=0 fault=none at=1000000 slower=100 output='' bus=0000:3b:00
+style=plain step_ms=1000 jitter=0 seconds=600 held=0 pauses=0 fault=none at=1000000 slower=100 output='' bus=0000:3b:00
 for setting in "${@:2}"; do declare "$setting"; done
 
 if ((${SLURM_RESTART_COUNT:-0} > 0)); then
@@ -96,6 +97,7 @@ pause() {
     fi
 }
 
+until ((held == 0)) || [[ -e $folder/go ]]; do rest 20; done
 ((pauses == 0)) || rest 30000
 for ((step = 1; ; step++)); do
     work=$((step_ms * (100 - jitter + RANDOM % (2 * jitter + 1)) / 100))

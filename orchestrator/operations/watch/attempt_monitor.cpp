@@ -102,7 +102,8 @@ bool AttemptMonitor::saw_cause(const Attribution& attribution) const {
 }
 
 void AttemptMonitor::add_hosts(const HostRound& round) {
-  if (std::ranges::none_of(round.reports, &PolledHost::is_slow)) hosts_asked_ = round.asked;
+  if (std::ranges::none_of(round.reports, &PolledHost::is_slow))
+    hosts_asked_before_ = std::exchange(hosts_asked_, round.asked);
   signs_.add(round);
   std::map<std::string, std::vector<std::string>> aliases;
   for (const auto& report : round.reports) {
@@ -242,6 +243,11 @@ std::optional<WatchEvent> AttemptMonitor::check_hang(double now, const Silence& 
   if (silence.seconds <= limit && !(sign && was_stepping)) return std::nullopt;
   if (!sign) sign = signs_.unreachable();
   if (!sign && !has_heard_hosts(began + limit - 2, now)) return std::nullopt;
+  // A sign counts when it is seen twice, so a hang is not called nameless after a single look.
+  const bool awaits_second_look = settings_.asks_hosts &&
+                                  hosts_asked_before_ < began + 2 * silence.usual + 1 &&
+                                  silence.seconds < limit + 6;
+  if (!sign && awaits_second_look) return std::nullopt;
 
   // Time alone confirms nothing about a job that never showed a rhythm, or has finished its steps.
   const bool is_waited_out =

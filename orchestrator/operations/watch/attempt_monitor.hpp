@@ -63,6 +63,7 @@ class AttemptMonitor {
   };
   std::map<std::string, LineCount> lines_;  // Of each log, as the analysis numbers them.
   std::optional<double> hosts_asked_;
+  std::optional<double> hosts_asked_before_;
   std::optional<double> ended_;
   std::optional<JobOutcome> outcome_;
   std::optional<double> fatal_since_;
