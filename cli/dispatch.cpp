@@ -1,6 +1,6 @@
 #include "cli/dispatch.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "cli/command.hpp"

@@ -1,6 +1,6 @@
 #include "cli/dry_run.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "orchestrator/run/diagnose.hpp"
 #include "orchestrator/run/mpirun_command.hpp"

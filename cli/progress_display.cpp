@@ -1,6 +1,6 @@
 #include "cli/progress_display.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cmath>

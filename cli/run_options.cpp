@@ -1,6 +1,6 @@
 #include "cli/run_options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "orchestrator/run/nvidia_program.hpp"
 #include "orchestrator/system/subprocess.hpp"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/head_option.hpp"
 #include "results/model/text.hpp"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/run_options.hpp"
 #include "orchestrator/operations/watch/watch.hpp"

@@ -1,4 +1,4 @@
-mndiag_component(system system USES fmt::fmt Threads::Threads)
+mndiag_component(system system USES fmt::fmt Threads::Threads rt) # Timers are in librt before glibc 2.34.
 mndiag_component(slurm slurm USES mndiag_system mndiag_model)
 mndiag_component(transport transport USES mndiag_slurm ssh)
 mndiag_component(agent agent USES mndiag_transport)

@@ -1,6 +1,6 @@
 #include "cli/options/options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

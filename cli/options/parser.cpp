@@ -1,7 +1,7 @@
 #include "cli/options/parser.hpp"
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"

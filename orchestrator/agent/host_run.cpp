@@ -1,6 +1,6 @@
 #include "orchestrator/agent/host_run.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <algorithm>

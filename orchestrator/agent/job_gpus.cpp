@@ -1,6 +1,6 @@
 #include "orchestrator/agent/job_gpus.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

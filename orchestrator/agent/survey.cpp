@@ -1,6 +1,6 @@
 #include "orchestrator/agent/survey.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <future>
 

@@ -1,7 +1,7 @@
 // `mndiag-launch-shim HOST COMMAND...`, which mpirun runs in place of ssh. It hands the command to the
 // coordinator, which has the host's agent run it. One starts for each host, so it is a program of its own,
 // without mndiag's many libraries.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "orchestrator/launch_shim/shim_request.hpp"
 #include "orchestrator/system/channel.hpp"

@@ -1,6 +1,6 @@
 #include "orchestrator/run/fleet.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/text.hpp"
 

@@ -1,6 +1,6 @@
 #include "orchestrator/run/head.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "orchestrator/system/machine.hpp"

@@ -1,6 +1,6 @@
 #include "orchestrator/run/history_entry.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "orchestrator/run/head.hpp"
 #include "results/storage/history.hpp"

@@ -1,6 +1,6 @@
 #include "orchestrator/run/host_snapshots.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

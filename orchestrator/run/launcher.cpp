@@ -1,6 +1,6 @@
 #include "orchestrator/run/launcher.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "orchestrator/launch_shim/shim_request.hpp"
 #include "orchestrator/run/mpirun_command.hpp"

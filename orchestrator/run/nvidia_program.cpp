@@ -1,6 +1,6 @@
 #include "orchestrator/run/nvidia_program.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

@@ -1,6 +1,6 @@
 #include "orchestrator/run/running_runs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "orchestrator/system/local_socket.hpp"

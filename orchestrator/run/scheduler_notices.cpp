@@ -1,6 +1,6 @@
 #include "orchestrator/run/scheduler_notices.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

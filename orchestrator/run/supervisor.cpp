@@ -1,6 +1,6 @@
 #include "orchestrator/run/supervisor.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

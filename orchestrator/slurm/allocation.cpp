@@ -1,6 +1,6 @@
 #include "orchestrator/slurm/allocation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "orchestrator/slurm/job_devices.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"

@@ -36,7 +36,10 @@ WallTime time_of(std::string_view seconds) {
 
 std::string local_text(const WallTime& time) {
   if (!time) return "Unknown";
-  return fmt::format("{:%Y-%m-%dT%H:%M:%S}", fmt::localtime(std::chrono::system_clock::to_time_t(*time)));
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(*time);
+  std::tm local{};
+  localtime_r(&seconds, &local);
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}", local);
 }
 
 // Until a job has begun or ended, Slurm shows the times that it expects.

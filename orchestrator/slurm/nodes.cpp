@@ -1,6 +1,6 @@
 #include "orchestrator/slurm/nodes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

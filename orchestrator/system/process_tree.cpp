@@ -1,6 +1,6 @@
 #include "orchestrator/system/process_tree.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "orchestrator/transport/libssh_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
 

@@ -1,6 +1,6 @@
 #include "orchestrator/transport/protocol.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/json.hpp"
 

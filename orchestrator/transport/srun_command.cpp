@@ -1,6 +1,6 @@
 #include "orchestrator/transport/srun_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <mutex>

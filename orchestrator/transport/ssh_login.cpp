@@ -1,6 +1,6 @@
 #include "orchestrator/transport/ssh_login.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>

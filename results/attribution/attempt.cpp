@@ -1,5 +1,5 @@
 // Which job, and which attempt of it, the logs are about.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

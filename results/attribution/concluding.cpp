@@ -23,9 +23,9 @@ class Contest {
   void drop(std::string_view why, const auto& loses) {
     std::erase_if(left_, [&](Clue* clue) {
       if (!loses(*clue)) return false;
-      clue->set_aside(
-          clue->firm() || clue->support == Support::weak ? Standing::consequence : Standing::unsupported,
-          why);
+      clue->set_aside(clue->firm() || clue->support == Support::weak ? ClueStanding::consequence
+                                                                     : ClueStanding::unsupported,
+                      why);
       return true;
     });
   }
@@ -137,7 +137,7 @@ std::string host_by_elimination(const Inquiry& inquiry, const Clue& cause) {
   std::set<std::string> exited;
   std::set<std::string> victims;
   for (const Clue& clue : inquiry.clues) {
-    if (!clue.from_job() || clue.host.empty() || clue.standing > Standing::consequence) continue;
+    if (!clue.from_job() || clue.host.empty() || clue.standing > ClueStanding::consequence) continue;
     const Event& event = *clue.event;
     if (!clue.peer.empty() && clue.peer != clue.host) victims.insert(clue.host);
     if (event.timeout_s > 0) victims.insert(clue.host);
@@ -208,7 +208,7 @@ std::set<std::string> suspects_without_cause(const Inquiry& inquiry) {
   for (const Clue& clue : inquiry.clues) {
     const bool local_trouble =
         clue.live() && clue.is_trouble() && std::ranges::count(clue.rule->supports, "gpu") > 0;
-    if (local_trouble || clue.standing == Standing::unsupported) suspects.insert(clue.host);
+    if (local_trouble || clue.standing == ClueStanding::unsupported) suspects.insert(clue.host);
   }
   suspects.erase("");
   return suspects;

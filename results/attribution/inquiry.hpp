@@ -22,7 +22,7 @@ struct GivenFacts {
   std::set<std::pair<std::string, std::string>> addresses;  // With their hosts.
 };
 
-enum class Standing {
+enum class ClueStanding {
   live,
   consequence,  // It belongs to the attempt, but cannot be its cause.
   survived,     // The job went on afterwards.
@@ -42,11 +42,11 @@ struct Clue {
   std::string peer;
   std::optional<double> time;  // On the axis that all logs are brought to.
   bool time_is_utc = false;
-  Standing standing = Standing::live;
+  ClueStanding standing = ClueStanding::live;
   std::string_view reason;
   Support support = Support::full;
 
-  [[nodiscard]] bool live() const { return standing == Standing::live; }
+  [[nodiscard]] bool live() const { return standing == ClueStanding::live; }
   [[nodiscard]] bool from_job() const { return rule->origin == RuleOrigin::job; }
   [[nodiscard]] bool is_cause() const { return role == RuleRole::cause; }
   [[nodiscard]] bool is_trouble() const { return is_cause() || role == RuleRole::symptom; }
@@ -62,7 +62,7 @@ struct Clue {
     return event->source == other.event->source && event->line < other.event->line;
   }
 
-  void set_aside(Standing as, std::string_view why) {
+  void set_aside(ClueStanding as, std::string_view why) {
     standing = as;
     reason = why;
   }

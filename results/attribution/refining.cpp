@@ -89,14 +89,14 @@ void check_needs(Inquiry& inquiry) {
     if (clue.live() && clue.is_failure() && clue.peer != clue.host) unreached.insert(event.peer);
   }
   for (Clue& clue : inquiry.clues) {
-    if (!clue.is_cause() || (!clue.live() && clue.standing != Standing::unsupported)) continue;
+    if (!clue.is_cause() || (!clue.live() && clue.standing != ClueStanding::unsupported)) continue;
     const Needs needs = clue.rule->needs;
     if (needs == Needs::rise && values[place_of(clue)].size() < 2)
-      clue.set_aside(Standing::survived, "the counter was not seen to rise");
+      clue.set_aside(ClueStanding::survived, "the counter was not seen to rise");
     if (needs == Needs::oddity && hosts_with_device[{clue.rule, clue.event->device}].size() > 1)
-      clue.set_aside(Standing::survived, "it is the same on other hosts");
+      clue.set_aside(ClueStanding::survived, "it is the same on other hosts");
     if (needs == Needs::address && !unreached.contains(clue.event->address))
-      clue.set_aside(Standing::survived, "no peer failed to reach that address");
+      clue.set_aside(ClueStanding::survived, "no peer failed to reach that address");
   }
 }
 
@@ -166,14 +166,14 @@ void drop_what_is_explained(Inquiry& inquiry) {
       const auto cause =
           std::ranges::find_if(causes, [&](const Clue* each) { return could_explain(*each, effect); });
       if (cause == causes.end()) continue;
-      effect.set_aside(Standing::consequence, "a fault that brings it about was logged with it");
+      effect.set_aside(ClueStanding::consequence, "a fault that brings it about was logged with it");
       (*cause)->support = std::max((*cause)->support, effect.support);
       with_effect.insert(*cause);
     }
   }
   for (Clue& clue : inquiry.clues) {
     if (clue.live() && clue.rule->needs == Needs::effect && !with_effect.contains(&clue))
-      clue.set_aside(Standing::survived, "none of its effects followed");
+      clue.set_aside(ClueStanding::survived, "none of its effects followed");
   }
 }
 

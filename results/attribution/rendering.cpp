@@ -1,6 +1,6 @@
 #include "results/attribution/rendering.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"

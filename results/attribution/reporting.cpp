@@ -1,5 +1,5 @@
 // Puts a conclusion into the words of the document.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -26,7 +26,7 @@ std::optional<int> xid_of(const Clue& clue) {
   return clue.event->xid == 0 ? std::nullopt : std::optional(clue.event->xid);
 }
 bool belongs(const Clue& clue) {
-  return clue.is_trouble() && (clue.live() || clue.standing == Standing::consequence);
+  return clue.is_trouble() && (clue.live() || clue.standing == ClueStanding::consequence);
 }
 
 // The driver's own word in an Xid 154 may ask for more than the catalog does.
@@ -34,7 +34,7 @@ std::string action_for(const Inquiry& inquiry, const Clue& cause) {
   std::string action = cause.event->catalog_action.starts_with("RESTART_VM") ? "reboot" : cause.rule->action;
   for (const Clue& clue : inquiry.clues) {
     if (cause.event->xid == 0 || cause.rule->blame == Blame::none || clue.event->xid != 154 ||
-        clue.host != cause.host || clue.standing == Standing::out_of_scope)
+        clue.host != cause.host || clue.standing == ClueStanding::out_of_scope)
       continue;
     if (clue.rule->action == "reboot" || (clue.rule->action == "reset-gpu" && action != "reboot"))
       action = clue.rule->action;
@@ -123,7 +123,7 @@ void cite_context(const Inquiry& inquiry, Attribution& result) {
 
 std::pair<std::string_view, std::string_view> verdict_on(const Clue& clue, std::string_view as_cause) {
   if (!as_cause.empty()) return {as_cause, clue.reason};
-  if (clue.standing == Standing::out_of_scope) return {"out-of-scope", clue.reason};
+  if (clue.standing == ClueStanding::out_of_scope) return {"out-of-scope", clue.reason};
   if (belongs(clue)) return {"symptom", clue.reason};
   return {clue.is_trouble() || clue.role == RuleRole::harmless ? "harmless" : "context", clue.reason};
 }
@@ -158,7 +158,7 @@ void notice_other_faults(const Inquiry& inquiry, Attribution& result) {
     const bool is_grave = clue.is_cause() && clue.rule->lasts && clue.rule->blame == Blame::one;
     const bool blamed = std::ranges::binary_search(result.nodes, clue.host) ||
                         std::ranges::binary_search(result.suspects, clue.host);
-    if (is_grave && !blamed && !clue.host.empty() && clue.standing != Standing::out_of_scope)
+    if (is_grave && !blamed && !clue.host.empty() && clue.standing != ClueStanding::out_of_scope)
       hosts_by_fault[message_of(clue)].insert(clue.host);
   }
   for (const auto& [fault, hosts] : hosts_by_fault) {

@@ -37,21 +37,21 @@ class HostSifter {
   void sift(Clue& clue) const {
     if (!inquiry_.hosts.empty() && !clue.host.empty() && !inquiry_.hosts.contains(clue.host) &&
         clue.peer.empty()) {
-      return clue.set_aside(Standing::out_of_scope, "that host was not in the job");
+      return clue.set_aside(ClueStanding::out_of_scope, "that host was not in the job");
     }
     const Timing timing = timing_of(clue);
-    if (timing == Timing::after) return clue.set_aside(Standing::out_of_scope, "it is after the attempt");
+    if (timing == Timing::after) return clue.set_aside(ClueStanding::out_of_scope, "it is after the attempt");
     if (clue.is_cause() && is_excused(clue))
-      return clue.set_aside(Standing::out_of_scope, "that process was not the job's");
+      return clue.set_aside(ClueStanding::out_of_scope, "that process was not the job's");
     if (clue.is_cause() && clue.rule->domain == "network" && is_part_of_a_boot(clue))
-      return clue.set_aside(Standing::out_of_scope, "the host was starting");
+      return clue.set_aside(ClueStanding::out_of_scope, "the host was starting");
     if (clue.rule->needs == Needs::membership && passed_before_the_failure(clue))
-      return clue.set_aside(Standing::survived, "it was over before the job failed");
+      return clue.set_aside(ClueStanding::survived, "it was over before the job failed");
     if (clue.is_cause()) return sift_cause(clue, timing);
     if (timing == Timing::before || timing == Timing::stale)
-      clue.set_aside(Standing::out_of_scope, "it is before the attempt");
+      clue.set_aside(ClueStanding::out_of_scope, "it is before the attempt");
     if (timing == Timing::survived || inquiry_.completed)
-      clue.set_aside(Standing::survived, "the job went on afterwards");
+      clue.set_aside(ClueStanding::survived, "the job went on afterwards");
   }
 
  private:
@@ -225,27 +225,28 @@ class HostSifter {
   void sift_cause(Clue& clue, Timing timing) const {
     const bool is_old = timing == Timing::before || timing == Timing::stale;
     clue.support = support_for(clue, timing);
-    if (timing == Timing::survived) return clue.set_aside(Standing::survived, "the job went on afterwards");
+    if (timing == Timing::survived)
+      return clue.set_aside(ClueStanding::survived, "the job went on afterwards");
     if (is_old && !(timing == Timing::stale && testimony_.same_process(clue))) {
-      if (!clue.rule->lasts) return clue.set_aside(Standing::out_of_scope, "it is before the attempt");
+      if (!clue.rule->lasts) return clue.set_aside(ClueStanding::out_of_scope, "it is before the attempt");
       if (was_repaired(clue))
-        return clue.set_aside(Standing::out_of_scope,
+        return clue.set_aside(ClueStanding::out_of_scope,
                               "it is before the attempt, and the host was rebooted or the device recovered");
       if (timing == Timing::before && job_got_going())
-        return clue.set_aside(Standing::out_of_scope, "it is before the attempt, which then ran");
+        return clue.set_aside(ClueStanding::out_of_scope, "it is before the attempt, which then ran");
       // With the hosts' logs alone, the question is what is wrong with the hosts.
       const bool has_job = inquiry_.failed || inquiry_.given.outcome || inquiry_.record != nullptr ||
                            !inquiry_.job_outputs.empty();
       const bool is_last = !clue.time || !(last_fault_ > *clue.time + longest_silence_s);
       if (clue.support == Support::none && (has_job || timing == Timing::before || !is_last))
-        return clue.set_aside(Standing::out_of_scope,
+        return clue.set_aside(ClueStanding::out_of_scope,
                               "it is old, and nothing in the job's output points at it");
     }
-    if (inquiry_.completed) return clue.set_aside(Standing::survived, "the job completed");
+    if (inquiry_.completed) return clue.set_aside(ClueStanding::survived, "the job completed");
     const bool stands_alone =
         clue.rule->needs == Needs::nothing && (clue.rule->lasts || clue.rule->blame == Blame::one);
     if (clue.support == Support::none && !stands_alone && clue.rule->needs != Needs::effect) {
-      clue.set_aside(Standing::unsupported, "nothing in the job's output points at it");
+      clue.set_aside(ClueStanding::unsupported, "nothing in the job's output points at it");
     }
   }
 

@@ -1,5 +1,6 @@
 // Which lines of the job's output belong to this attempt's end, and how it ended.
 #include <algorithm>
+#include <limits>
 #include <span>
 
 #include "results/attribution/inquiry.hpp"
@@ -41,32 +42,30 @@ void drop_other_jobs(Inquiry& inquiry) {
   std::set<std::pair<std::string, int>> foreign;
   for (Clue& clue : inquiry.clues) {
     if (clue.event->job.empty() || clue.event->job == inquiry.job_id) continue;
-    clue.set_aside(Standing::out_of_scope, "it is about another job");
+    clue.set_aside(ClueStanding::out_of_scope, "it is about another job");
     if (clue.event->pid) foreign.emplace(clue.host, *clue.event->pid);
   }
   for (Clue& clue : inquiry.clues) {
     if (clue.event->pid && foreign.contains({clue.host, *clue.event->pid}))
-      clue.set_aside(Standing::out_of_scope, "it is about another job");
+      clue.set_aside(ClueStanding::out_of_scope, "it is about another job");
   }
 }
 
 // A line without a date lies between those that have one.
 void drop_outside_window(SourceClues clues, const AttemptTimes& times) {
-  const auto earliest = times.since   ? times.since
-                        : times.start ? std::optional(*times.start - 60)
-                                      : std::nullopt;
-  const auto latest = times.until ? times.until
-                      : times.end ? std::optional(*times.end + output_slack_s)
-                                  : std::nullopt;
+  constexpr double never = std::numeric_limits<double>::infinity();
+  const double earliest = times.since.value_or(times.start.value_or(-never) - 60);
+  const double latest = times.until.value_or(times.end.value_or(never) + output_slack_s);
   bool after = false;
   for (Clue& clue : clues) {
-    if (clue.time && latest) after = *clue.time > *latest + 1;
-    if (after && is_job_trouble(clue)) clue.set_aside(Standing::out_of_scope, "it is after the attempt");
+    if (clue.time) after = *clue.time > latest + 1;
+    if (after && is_job_trouble(clue)) clue.set_aside(ClueStanding::out_of_scope, "it is after the attempt");
   }
   bool before = false;
   for (auto clue = clues.rbegin(); clue != clues.rend(); ++clue) {
-    if (clue->time && earliest) before = *clue->time < *earliest - 1;
-    if (before && is_job_trouble(*clue)) clue->set_aside(Standing::out_of_scope, "it is before the attempt");
+    if (clue->time) before = *clue->time < earliest - 1;
+    if (before && is_job_trouble(*clue))
+      clue->set_aside(ClueStanding::out_of_scope, "it is before the attempt");
   }
 }
 
@@ -92,7 +91,7 @@ std::uint64_t last_completion(SourceClues clues, std::uint64_t progress_line) {
     if (!clue.live()) continue;
     task_failed = task_failed || (is_launchers_verdict(clue) && clue.event->line > progress_line);
     if (clue.role != RuleRole::completion) continue;
-    if (task_failed) clue.set_aside(Standing::consequence, "a task had failed");
+    if (task_failed) clue.set_aside(ClueStanding::consequence, "a task had failed");
     if (!task_failed) line = clue.event->line;
   }
   return line;
@@ -110,17 +109,17 @@ void drop_what_was_survived(const Inquiry& inquiry, SourceClues clues) {
   for (Clue& clue : clues) {
     const bool names_a_process = clue.live() && clue.from_job() && clue.event->pid;
     if ((is_job_trouble(clue) || names_a_process) && clue.event->line <= restart)
-      clue.set_aside(Standing::out_of_scope, "it belongs to an earlier attempt");
+      clue.set_aside(ClueStanding::out_of_scope, "it belongs to an earlier attempt");
   }
   const std::uint64_t completion = last_completion(clues, progress_line);
   for (Clue& clue : clues) {
     const std::uint64_t line = clue.event->line;
     if (!is_job_trouble(clue)) continue;
     if (line < completion) {
-      clue.set_aside(Standing::survived, "the job completed afterwards");
+      clue.set_aside(ClueStanding::survived, "the job completed afterwards");
     } else if ((clue.time && progress_counts && inquiry.times.last_progress > *clue.time + 120) ||
                progress_line > line + lines_that_prove_survival) {
-      clue.set_aside(Standing::survived, "the job made progress long afterwards");
+      clue.set_aside(ClueStanding::survived, "the job made progress long afterwards");
     } else if (progress_line > line && !clue.is_cancellation() && !is_launchers_verdict(clue)) {
       clue.support = Support::weak;
     }
@@ -154,7 +153,7 @@ void settle_doubts(Inquiry& inquiry) {
     const bool holds =
         clue.rule->yields ? uncaught || (!rank && (exited || (last_gasp && !timed_out))) : last_gasp;
     if (firm_failure && holds) clue.support = Support::full;
-    if (!clue.firm()) clue.set_aside(Standing::survived, "the job made progress afterwards");
+    if (!clue.firm()) clue.set_aside(ClueStanding::survived, "the job made progress afterwards");
   }
 }
 
@@ -204,7 +203,7 @@ void drop_what_a_cancellation_did(Inquiry& inquiry) {
                                           [&](const Clue& other) { return failed_before(other, beginning); });
     }
     if (known->second) {
-      clue.set_aside(Standing::consequence, "the job had failed already");
+      clue.set_aside(ClueStanding::consequence, "the job had failed already");
       continue;
     }
     first_in.emplace(beginning.event->source, &beginning);
@@ -222,7 +221,7 @@ void drop_what_a_cancellation_did(Inquiry& inquiry) {
                                                        (!was_at_work || clue.rule->sub_domain == "hardware");
     if (!clue.is_cause() ||
         !(earlier || (clue.rule->domain == "host" && clue.rule->sub_domain == "hardware")))
-      clue.set_aside(Standing::consequence, "the job was being cancelled");
+      clue.set_aside(ClueStanding::consequence, "the job was being cancelled");
   }
 }
 
@@ -239,7 +238,7 @@ void drop_second_errors(Inquiry& inquiry) {
                             : timed_out.contains(event.source) ||
                                   (event.chained && troubled_tasks.contains({event.source, event.task}));
     if (clue.is_cause() && clue.rule->yields && second)
-      clue.set_aside(Standing::consequence, "that process had failed already");
+      clue.set_aside(ClueStanding::consequence, "that process had failed already");
     if (event.rank && !event.exit) troubled.emplace(event.source, *event.rank);
     if (!event.rank && !clue.is_cause()) troubled_tasks.emplace(event.source, event.task);
     if (event.timeout_s > 0 && !event.rank) timed_out.insert(event.source);
@@ -277,7 +276,7 @@ void drop_exceptions_of_onlookers(SourceClues clues, const std::set<std::string>
     }
     const bool is_exception = clue.rule->yields && clue.rule->at_start;
     if (!is_exception || !earlier.excuses(clue.host) || named_by_peers.contains(clue.host)) return;
-    clue.set_aside(Standing::consequence, "the job had failed elsewhere already");
+    clue.set_aside(ClueStanding::consequence, "the job had failed elsewhere already");
   }
 }
 
@@ -313,7 +312,7 @@ void find_ending(Inquiry& inquiry) {
   inquiry.failed = false;
   for (Clue& clue : inquiry.clues) {
     if (clue.live() && clue.from_job() && clue.is_trouble())
-      clue.set_aside(Standing::survived, "the job completed");
+      clue.set_aside(ClueStanding::survived, "the job completed");
   }
 }
 

@@ -1,6 +1,6 @@
 #include "results/baselines/context.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "results/baselines/judgement.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "results/model/ranges.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bitset>

@@ -1,6 +1,6 @@
 #include "results/model/text_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>

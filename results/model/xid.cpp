@@ -1,6 +1,6 @@
 #include "results/model/xid.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

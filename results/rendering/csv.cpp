@@ -1,6 +1,6 @@
 #include "results/rendering/csv.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/host_list.hpp"
 #include "results/model/ranges.hpp"

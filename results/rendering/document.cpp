@@ -1,6 +1,6 @@
 #include "results/rendering/document.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <utility>

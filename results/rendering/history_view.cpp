@@ -1,6 +1,6 @@
 #include "results/rendering/history_view.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "results/rendering/page_parts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

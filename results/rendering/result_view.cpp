@@ -1,6 +1,6 @@
 #include "results/rendering/result_view.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "results/rendering/sweep_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <map>

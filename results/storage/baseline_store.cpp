@@ -1,6 +1,6 @@
 #include "results/storage/baseline_store.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "results/storage/database.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sqlite3.h>
 
 namespace mndiag {

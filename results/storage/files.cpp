@@ -1,6 +1,7 @@
 #include "results/storage/files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -25,7 +26,8 @@ bool write_file(const std::filesystem::path& path, const char* mode, std::string
 }  // namespace
 
 void write_atomically(const std::filesystem::path& path, std::string_view contents) {
-  const auto temporary = path.parent_path() / fmt::format(".{}.{}.tmp", path.filename().string(), gettid());
+  const auto temporary =
+      path.parent_path() / fmt::format(".{}.{}.tmp", path.filename().string(), syscall(SYS_gettid));
   if (write_file(temporary, "we", contents, true) && std::rename(temporary.c_str(), path.c_str()) == 0)
     return;
   const int error = errno;

@@ -1,6 +1,6 @@
 #include "results/storage/history_query.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // Keeping the history and the folders in step.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "results/storage/key_figures.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "results/storage/stored_runs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

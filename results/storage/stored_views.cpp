@@ -1,6 +1,6 @@
 #include "results/storage/stored_views.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 

@@ -1,6 +1,6 @@
 #include "results/triage/nccl_choices.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

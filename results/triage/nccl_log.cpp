@@ -1,9 +1,9 @@
-#include <re2/re2.h>
 
 #include <array>
 
 #include "results/model/nccl_transport.hpp"
 #include "results/model/ranges.hpp"
+#include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 #include "results/triage/nccl_choices.hpp"
 
@@ -12,7 +12,7 @@ namespace {
 
 template <class... Captures>
 bool line_has(std::string_view text, const RE2& pattern, Captures*... captures) {
-  return RE2::PartialMatch({text.data(), text.size()}, pattern, captures...);
+  return RE2::PartialMatch(for_re2(text), pattern, captures...);
 }
 
 void read_connection(std::string_view text, NcclChoices& choices) {
@@ -29,7 +29,7 @@ void read_connection(std::string_view text, NcclChoices& choices) {
 void read_hcas(std::string_view text, NcclChoices& choices) {
   static const RE2 hca(R"(\[\d+\]([\w.-]{1,64}:\d{1,3}))", RE2::Latin1);
   text = text.substr(0, text.find("OOB"));
-  re2::StringPiece rest(text.data(), text.size());
+  re2::StringPiece rest = for_re2(text);
   for (std::string name; choices.hcas.size() < 256 && RE2::FindAndConsume(&rest, hca, &name);)
     choices.hcas.insert(name);
 }
@@ -81,8 +81,7 @@ void NcclLogReader::read(std::string_view log) {
     NcclChoices* speaker = nullptr;
     std::array<re2::StringPiece, 2> match;
     for (std::size_t at = 0; at < line.size();) {
-      const bool found =
-          prefix.Match({line.data(), line.size()}, at, line.size(), RE2::UNANCHORED, match.data(), 2);
+      const bool found = prefix.Match(for_re2(line), at, line.size(), RE2::UNANCHORED, match.data(), 2);
       const std::size_t end = found ? static_cast<std::size_t>(match[0].data() - line.data()) : line.size();
       if (speaker != nullptr) read_statement(trim(line.substr(at, end - at)), *speaker);
       if (!found) break;

@@ -1,7 +1,6 @@
 #include "results/triage/perftest.hpp"
 
-#include <re2/re2.h>
-
+#include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag {
@@ -9,7 +8,7 @@ namespace {
 
 std::string first_line_matching(std::string_view output, const RE2& pattern) {
   for (const auto line : split(output, '\n')) {
-    if (RE2::PartialMatch({line.data(), line.size()}, pattern)) return printable(trim(line).substr(0, 200));
+    if (RE2::PartialMatch(for_re2(line), pattern)) return printable(trim(line).substr(0, 200));
   }
   return "";
 }

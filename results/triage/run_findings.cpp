@@ -1,6 +1,6 @@
 #include "results/triage/run_findings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "results/triage/triage_views.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

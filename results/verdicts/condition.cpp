@@ -1,6 +1,6 @@
 #include "results/verdicts/condition.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <set>

@@ -1,6 +1,6 @@
 #include "results/verdicts/direct_faults.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

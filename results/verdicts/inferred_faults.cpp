@@ -1,6 +1,6 @@
 #include "results/verdicts/inferred_faults.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

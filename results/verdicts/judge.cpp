@@ -1,6 +1,6 @@
 #include "results/verdicts/judge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "results/verdicts/ledger.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace mndiag {
 

@@ -1,6 +1,6 @@
 #include "results/verdicts/lost_gpu.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "results/verdicts/nvidia_log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>

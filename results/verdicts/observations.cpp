@@ -1,6 +1,6 @@
 #include "results/verdicts/observations.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

@@ -4,7 +4,7 @@
 //   mndiag-bare-rate gemm SIDE SECONDS        cublasSgemm on square matrices, in GFLOP/s
 //   mndiag-bare-rate copy BYTES SECONDS       cudaMemcpyAsync within the GPU, in GB/s
 //   mndiag-bare-rate peer-copy BYTES SECONDS  cudaMemcpyAsync to the second GPU, in GB/s
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

@@ -3,7 +3,7 @@
 // Runs every kernel on that GPU and on the host, and prints "passed|failed<tab>KERNEL<tab>REASON" for each,
 // or "left<tab>KERNEL<tab>TESTCASE" for one that only a workload can run.
 #include <cxxabi.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <cstdlib>

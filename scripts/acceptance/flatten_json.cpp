@@ -1,6 +1,6 @@
 // Lets bash read JSON. For a document on standard input, prints a line "POINTER<tab>VALUE" for each scalar,
 // and "POINTER/#<tab>LENGTH" for each array. Fractional numbers have six decimals and no exponent.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "tests/attribution/cases.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <fstream>
@@ -34,7 +34,7 @@ const std::vector<LabelledCase>& labelled_cases() {
   return all;
 }
 
-const LabelledCase& case_named(const std::string& name) {
+const LabelledCase& case_named(std::string_view name) {
   return labelled_cases().at(std::ranges::find(labelled_cases(), name, &LabelledCase::name) -
                              labelled_cases().begin());
 }

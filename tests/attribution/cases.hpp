@@ -25,7 +25,7 @@ struct LabelledCase {
 };
 
 const std::vector<LabelledCase>& labelled_cases();
-const LabelledCase& case_named(const std::string& name);
+const LabelledCase& case_named(std::string_view name);
 
 Attribution attribute(const LogFiles& files, const AttemptScope& scope = {}, const RuleSet& rules = {});
 // In the form of a case's label.

@@ -1,11 +1,11 @@
 // Changes that must not change an answer, applied to every labelled case.
 #include <fmt/chrono.h>
 #include <gmock/gmock.h>
-#include <re2/re2.h>
 
 #include <random>
 
 #include "results/attribution/rendering.hpp"
+#include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 #include "tests/attribution/cases.hpp"
 
@@ -23,7 +23,7 @@ T one_of(Random& random, std::initializer_list<T> choices) {
 std::string replace_each(std::string_view text, const RE2& pattern, const auto& replacement) {
   std::string result;
   std::size_t done = 0;
-  for (re2::StringPiece found; pattern.Match(text, done, text.size(), RE2::UNANCHORED, &found, 1);) {
+  for (re2::StringPiece found; pattern.Match(for_re2(text), done, text.size(), RE2::UNANCHORED, &found, 1);) {
     const std::size_t start = found.data() - text.data();
     result += std::string(text.substr(done, start - done)) + replacement(std::string(found));
     done = start + found.size();

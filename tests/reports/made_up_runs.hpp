@@ -1,7 +1,7 @@
 // Reports of runs that never happened, of any size.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 

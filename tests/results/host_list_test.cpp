@@ -1,6 +1,6 @@
 #include "results/model/host_list.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <fstream>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/host_list.hpp"
 #include "results/model/text.hpp"

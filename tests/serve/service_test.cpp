@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/text.hpp"
 #include "tests/end_to_end/cpu_runs.hpp"

@@ -1,6 +1,6 @@
 #include "tests/simulated_gpu/simulated_cluster.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 

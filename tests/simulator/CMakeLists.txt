@@ -1,6 +1,4 @@
 # The simulated driver; see README.md. Nothing here is installed.
-find_package(tomlplusplus REQUIRED)
-
 set(MNDIAG_SIMULATOR_LIBRARY_DIR "${PROJECT_BINARY_DIR}/simulator/lib" CACHE INTERNAL "")
 
 # Builds every library.

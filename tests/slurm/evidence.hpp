@@ -1,7 +1,7 @@
 // Documents for repair to read, made by the code that makes the real ones.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/attribution/attribution.hpp"
 #include "results/model/text.hpp"

@@ -1,5 +1,5 @@
 // Runs the blocks of docs/recipes.md.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/text.hpp"
 #include "results/model/text_file.hpp"

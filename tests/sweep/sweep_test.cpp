@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/storage/stored_runs.hpp"
 #include "tests/cluster/slurm_cluster.hpp"
@@ -117,7 +117,7 @@ TEST_F(Sweeping, TroubleOnTheHeadIsAFailureAndNoHostsFault) {
   const Result without_history = mndiag(with(sweep, {"--budget", "1h", "--hostEngineAddress", "node01"}));
   EXPECT_EQ(without_history.json["status"], "Pass") << without_history;
   const auto notices = without_history.json["notices"].get<Arguments>();
-  EXPECT_THAT(notices, Contains(HasSubstr("--rebuild")).Times(1));
+  EXPECT_EQ(std::ranges::count_if(notices, ::testing::Matches(HasSubstr("--rebuild"))), 1) << without_history;
   EXPECT_THAT(notices, Contains(HasSubstr("node01 ran alone")));
 }
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/text.hpp"
 #include "tests/triage/recordings.hpp"

@@ -1,6 +1,6 @@
 #include "tests/triage/recordings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 

@@ -1,6 +1,6 @@
 #include "workloads/catalogue/patterns.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

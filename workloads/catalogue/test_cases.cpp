@@ -1,6 +1,6 @@
 #include "workloads/catalogue/test_cases.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>

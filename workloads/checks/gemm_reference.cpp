@@ -1,7 +1,7 @@
 #include "workloads/checks/gemm_reference.hpp"
 
 #include <cblas.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,6 @@
 #include "workloads/checks/local_probe.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace mndiag {
 namespace {

@@ -1,6 +1,6 @@
 #include "workloads/checks/reduce_load.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace mndiag {
 namespace {

@@ -25,8 +25,8 @@ class Stopwatch {
   }
 
  private:
-  std::array<std::unique_ptr<Event>, Lane::slots> starts_;
-  std::array<std::unique_ptr<Event>, Lane::slots> stops_;
+  std::array<std::unique_ptr<StreamEvent>, Lane::slots> starts_;
+  std::array<std::unique_ptr<StreamEvent>, Lane::slots> stops_;
 };
 
 }  // namespace mndiag

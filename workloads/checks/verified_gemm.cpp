@@ -1,6 +1,6 @@
 #include "workloads/checks/verified_gemm.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include <cblas.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -53,7 +53,7 @@ class CpuDevice final : public Device {
   }
 
   Buffer allocate(std::size_t bytes, Memory /*memory*/) override { return map_memory(-1, bytes); }
-  std::unique_ptr<Event> make_event() override { return cpu::make_event(); }
+  std::unique_ptr<StreamEvent> make_event() override { return cpu::make_event(); }
 
   bool idle() override {
     return std::ranges::all_of(queues_, [](const std::weak_ptr<TaskQueue>& entry) {

@@ -10,13 +10,13 @@
 namespace mndiag::cpu {
 namespace {
 
-struct CpuEvent final : Event {
+struct CpuEvent final : StreamEvent {
   // Zero until the stream gets there. Each recording has its own.
   std::shared_ptr<std::atomic<std::uint64_t>> time_ns = std::make_shared<std::atomic<std::uint64_t>>(1);
 
   bool reached() override { return *time_ns != 0; }
 
-  std::chrono::duration<double> since(Event& earlier) override {
+  std::chrono::duration<double> since(StreamEvent& earlier) override {
     return std::chrono::nanoseconds(
         static_cast<std::int64_t>(*time_ns - *static_cast<CpuEvent&>(earlier).time_ns));
   }
@@ -84,7 +84,7 @@ void CpuStream::launch(const kernels::Kernel& kernel, Grid /*grid*/) {
   enqueue([kernel] { std::visit([](const auto& body) { body(kernels::Thread{0, 1}); }, kernel); });
 }
 
-void CpuStream::record(Event& event) {
+void CpuStream::record(StreamEvent& event) {
   auto& time_ns = static_cast<CpuEvent&>(event).time_ns;
   time_ns = std::make_shared<std::atomic<std::uint64_t>>(0);
   enqueue([time_ns] { *time_ns = kernels::timer_ns(); });
@@ -115,6 +115,6 @@ void CpuStream::enqueue_gemm(GemmShape shape, const float* a, const float* b, fl
   });
 }
 
-std::unique_ptr<Event> make_event() { return std::make_unique<CpuEvent>(); }
+std::unique_ptr<StreamEvent> make_event() { return std::make_unique<CpuEvent>(); }
 
 }  // namespace mndiag::cpu

@@ -44,7 +44,7 @@ class CpuStream final : public Stream {
   [[nodiscard]] const std::shared_ptr<TaskQueue>& queue() const { return queue_; }
 
   void launch(const kernels::Kernel& kernel, Grid grid) override;
-  void record(Event& event) override;
+  void record(StreamEvent& event) override;
   bool idle() override { return queue_->idle(); }
   std::unique_ptr<Graph> capture(const std::function<void()>& enqueue_work) override;
   void replay(Graph& graph) override;
@@ -57,6 +57,6 @@ class CpuStream final : public Stream {
   std::shared_ptr<std::vector<Task>> capturing_;
 };
 
-std::unique_ptr<Event> make_event();
+std::unique_ptr<StreamEvent> make_event();
 
 }  // namespace mndiag::cpu

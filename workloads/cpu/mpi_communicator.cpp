@@ -1,6 +1,6 @@
 #include "workloads/cpu/mpi_communicator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <mpi.h>
 
 #include <array>

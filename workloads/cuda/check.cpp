@@ -1,6 +1,6 @@
 #include "workloads/cuda/check.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "workloads/device/error.hpp"
 

@@ -1,6 +1,6 @@
 #include "workloads/cuda/cuda_device.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -91,7 +91,7 @@ class CudaDevice final : public Device {
     return {{data, bytes}, cudaFree};
   }
 
-  std::unique_ptr<Event> make_event() override { return cuda::make_event(); }
+  std::unique_ptr<StreamEvent> make_event() override { return cuda::make_event(); }
 
   bool idle() override {
     return std::ranges::all_of(

@@ -6,7 +6,7 @@ namespace {
 // What cuBLAS's documentation recommends for Hopper and later.
 constexpr std::size_t cublas_workspace_bytes = std::size_t{32} << 20U;
 
-class CudaEvent final : public Event {
+class CudaEvent final : public StreamEvent {
  public:
   CudaEvent() {
     cudaEvent_t event = nullptr;
@@ -14,11 +14,11 @@ class CudaEvent final : public Event {
     event_.reset(event);
   }
 
-  static cudaEvent_t native(Event& event) { return static_cast<CudaEvent&>(event).event_.get(); }
+  static cudaEvent_t native(StreamEvent& event) { return static_cast<CudaEvent&>(event).event_.get(); }
 
   bool reached() override { return finished(cudaEventQuery(event_.get()), "cudaEventQuery"); }
 
-  std::chrono::duration<double> since(Event& earlier) override {
+  std::chrono::duration<double> since(StreamEvent& earlier) override {
     float milliseconds = 0;
     check(cudaEventElapsedTime(&milliseconds, native(earlier), event_.get()), "cudaEventElapsedTime");
     return std::chrono::duration<double, std::milli>(milliseconds);
@@ -61,7 +61,7 @@ class CudaStream final : public Stream {
           "cudaLaunchKernel");
   }
 
-  void record(Event& event) override {
+  void record(StreamEvent& event) override {
     check(cudaEventRecord(CudaEvent::native(event), get()), "cudaEventRecord");
   }
 
@@ -127,7 +127,7 @@ class CudaStream final : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Event> make_event() { return std::make_unique<CudaEvent>(); }
+std::unique_ptr<StreamEvent> make_event() { return std::make_unique<CudaEvent>(); }
 
 std::unique_ptr<Stream> make_stream(Device& device, StreamSet& streams, Priority priority, Tap* tap) {
   return std::make_unique<CudaStream>(device, streams, priority, tap);

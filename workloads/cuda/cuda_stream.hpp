@@ -10,7 +10,7 @@ namespace mndiag::cuda {
 // The streams that exist on the device. An abandoned one stays in it.
 using StreamSet = std::set<cudaStream_t>;
 
-std::unique_ptr<Event> make_event();
+std::unique_ptr<StreamEvent> make_event();
 std::unique_ptr<Stream> make_stream(Device& device, StreamSet& streams, Priority priority, Tap* tap);
 cudaStream_t native(Stream& stream);
 

@@ -1,7 +1,7 @@
 #include "workloads/cuda/driver.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "workloads/cuda/check.hpp"
 #include "workloads/device/error.hpp"

@@ -1,7 +1,7 @@
 #include "workloads/cuda/nccl_log.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <strings.h>
 #include <unistd.h>

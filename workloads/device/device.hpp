@@ -60,7 +60,7 @@ class Device {
 
   // The contents are undefined.
   virtual Buffer allocate(std::size_t bytes, Memory memory) = 0;
-  virtual std::unique_ptr<Event> make_event() = 0;
+  virtual std::unique_ptr<StreamEvent> make_event() = 0;
   std::unique_ptr<Stream> make_stream(Priority priority = Priority::normal) {
     return create_stream(priority, tap_);
   }

@@ -1,7 +1,7 @@
 // Opaque handles travel between ranks as hexadecimal text.
 #pragma once
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <span>

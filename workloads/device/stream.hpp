@@ -12,13 +12,13 @@ namespace mndiag {
 class Stream;
 
 // A point in a stream.
-class Event {
+class StreamEvent {
  public:
-  virtual ~Event() = default;
+  virtual ~StreamEvent() = default;
   // Whether the stream has reached the latest place where this was recorded.
   virtual bool reached() = 0;
   // Both must have been reached.
-  virtual std::chrono::duration<double> since(Event& earlier) = 0;
+  virtual std::chrono::duration<double> since(StreamEvent& earlier) = 0;
 };
 
 // Captured work, which a stream can repeat without the host.
@@ -58,7 +58,7 @@ class Stream {
   virtual ~Stream() = default;
 
   virtual void launch(const kernels::Kernel& kernel, Grid grid = {}) = 0;
-  virtual void record(Event& event) = 0;
+  virtual void record(StreamEvent& event) = 0;
   virtual bool idle() = 0;
 
   // Uses a copy engine.

@@ -2,7 +2,7 @@
 
 namespace mndiag {
 
-ClockOffset::ClockOffset(Rank& rank)
+DeviceClockOffset::DeviceClockOffset(Rank& rank)
     : lane_(rank, "clock", Reach::local, Priority::high),
       shared_(rank.device().allocate(sizeof(Shared), Memory::pinned)),
       same_clock_(rank.device().properties().is_host),
@@ -10,7 +10,7 @@ ClockOffset::ClockOffset(Rank& rank)
   shared() = {};
 }
 
-void ClockOffset::follow() {
+void DeviceClockOffset::follow() {
   lane_.poll();
   if (same_clock_ || !lane_.idle() || Clock::now() < next_measurement_) return;
   measure();
@@ -19,7 +19,7 @@ void ClockOffset::follow() {
 
 // The device writes its time into host memory, and the host notes its own as the value appears. How long the
 // kernel took to start does not matter, and the write's latency is alike for all devices.
-void ClockOffset::measure() {
+void DeviceClockOffset::measure() {
   constexpr std::uint64_t longest_spin_ns = 500'000;
   constexpr std::uint64_t longest_blink_ns = 3'000;  // Any longer, and this thread was not looking.
   std::uint64_t* stamp = &shared().stamp_ns;

@@ -5,9 +5,9 @@
 namespace mndiag {
 
 // How far the host's clock is ahead of the device's, kept where kernels can read it.
-class ClockOffset {
+class DeviceClockOffset {
  public:
-  explicit ClockOffset(Rank& rank);
+  explicit DeviceClockOffset(Rank& rank);
 
   [[nodiscard]] const std::uint64_t* on_device() const { return &shared().host_minus_device_ns; }
   [[nodiscard]] bool known() const { return known_; }

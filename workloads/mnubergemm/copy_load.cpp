@@ -1,6 +1,6 @@
 #include "workloads/mnubergemm/copy_load.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "workloads/checks/paths.hpp"
 

@@ -1,6 +1,6 @@
 #include "workloads/mnubergemm/gemm_load.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace mndiag {
 namespace {

@@ -31,7 +31,7 @@ class GemmLoad {
   double frequency_;
   double duty_;
   Lane lane_;
-  ClockOffset clock_;
+  DeviceClockOffset clock_;
   VerifiedGemm full_gemm_;
   std::unique_ptr<VerifiedGemm> pulse_gemm_;
   std::unique_ptr<PulseTrain> unpulsed_;

@@ -1,6 +1,6 @@
 #include "workloads/nccl/collective_runner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace mndiag {
 namespace {

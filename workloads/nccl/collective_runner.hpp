@@ -55,7 +55,7 @@ class CollectiveRunner {
   Buffer output_;
   BatchTally input_tally_;
   BatchTally output_tally_;
-  std::vector<std::unique_ptr<Event>> events_;
+  std::vector<std::unique_ptr<StreamEvent>> events_;
   std::uint32_t seed_ = 0;
   double seconds_per_byte_ = 0;  // Of the latest batch.
   std::size_t latest_bytes_ = 0;

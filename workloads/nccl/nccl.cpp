@@ -1,6 +1,6 @@
 #include "workloads/nccl/nccl.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 

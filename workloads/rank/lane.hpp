@@ -36,7 +36,7 @@ class Lane {
   Rank& rank_;
   Watch::LaneId id_;
   std::unique_ptr<Stream> stream_;
-  std::array<std::unique_ptr<Event>, slots> ends_;
+  std::array<std::unique_ptr<StreamEvent>, slots> ends_;
   std::deque<Step> in_flight_;
   std::size_t completed_ = 0;
 };

@@ -1,6 +1,6 @@
 #include "workloads/transfers/exercise.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace mndiag {
 

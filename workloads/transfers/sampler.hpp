@@ -22,10 +22,10 @@ class Sampler {
 
   Workbench& bench_;
   Gate gate_;
-  std::unique_ptr<Event> copy_start_;
-  std::unique_ptr<Event> copy_stop_;
-  std::unique_ptr<Event> messages_start_;
-  std::unique_ptr<Event> messages_stop_;
+  std::unique_ptr<StreamEvent> copy_start_;
+  std::unique_ptr<StreamEvent> copy_stop_;
+  std::unique_ptr<StreamEvent> messages_start_;
+  std::unique_ptr<StreamEvent> messages_stop_;
 };
 
 }  // namespace mndiag

@@ -1,6 +1,6 @@
 #include "orchestrator/agent/answers/answer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <iostream>

@@ -1,6 +1,6 @@
 #include "orchestrator/agent/evidence/host_logs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <algorithm>

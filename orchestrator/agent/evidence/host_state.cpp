@@ -1,6 +1,6 @@
 #include "orchestrator/agent/evidence/host_state.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>

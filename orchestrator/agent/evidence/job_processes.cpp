@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 #include <unistd.h>
 

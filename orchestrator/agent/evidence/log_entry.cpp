@@ -1,11 +1,11 @@
 #include "orchestrator/agent/evidence/log_entry.hpp"
 
-#include <fmt/core.h>
-#include <re2/re2.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <ctime>
 
+#include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag {
@@ -65,7 +65,7 @@ std::optional<double> take_syslog_time(std::string_view& text, double written) {
 std::optional<LogEntry> entry_after_time(double time, std::string_view rest, bool is_rfc_5424) {
   static const RE2 plain(R"( +\S+ ([^\s\[:]+)(?:\[\d+\])?: ?)", RE2::Latin1);
   static const RE2 structured(R"( \S+ (\S+) \S+ \S+ (?:-|(?:\[[^\]]*\])+) ?(?:\xEF\xBB\xBF)?)", RE2::Latin1);
-  re2::StringPiece message(rest.data(), rest.size());
+  re2::StringPiece message = for_re2(rest);
   re2::StringPiece program;
   if (!RE2::Consume(&message, is_rfc_5424 ? structured : plain, &program)) return std::nullopt;
   return LogEntry{time, {program.data(), program.size()}, {message.data(), message.size()}};

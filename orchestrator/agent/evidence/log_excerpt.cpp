@@ -20,7 +20,7 @@ void LogExcerpt::add(double time, std::string line, bool matters) {
   Ends& ends = matters ? important_ : other_;
   const bool is_early = ends.first_bytes < bytes_per_end;
   (is_early ? ends.first_bytes : ends.last_bytes) += size_in_answer(line);
-  (is_early ? ends.first.emplace_back() : ends.last.emplace_back()) = {time, count_++, std::move(line)};
+  (is_early ? ends.first.emplace_back() : ends.last.emplace_back()) = Line{time, count_++, std::move(line)};
   for (; ends.last_bytes > bytes_per_end; ++ends.dropped) {
     ends.last_bytes -= size_in_answer(ends.last.front().text);
     ends.last.pop_front();

@@ -1,7 +1,7 @@
 #include "orchestrator/agent/nvml/library.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "orchestrator/operations/attribute/attempts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 

@@ -1,6 +1,6 @@
 #include "orchestrator/operations/attribute/attribute.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "orchestrator/operations/attribute/collection.hpp"
 #include "orchestrator/operations/attribute/collection_window.hpp"
@@ -140,7 +140,7 @@ class Attributor {
   }
 
   EvidenceQuestion window_of(const Attribution& so_far, std::optional<double> last_output) {
-    AttemptTimes times{.started = attempt_time(scope_.since, so_far.attempt.started)};
+    CollectionTimes times{.started = attempt_time(scope_.since, so_far.attempt.started)};
     if (!slurm_runs_it()) times.ended = attempt_time(scope_.until, so_far.attempt.ended);
     if (!slurm_runs_it() && !scope_.until) times.last_output = last_output;
     EvidenceQuestion question = question_for(times, epoch_time());

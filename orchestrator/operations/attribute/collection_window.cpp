@@ -6,7 +6,7 @@
 
 namespace mndiag {
 
-EvidenceQuestion question_for(const AttemptTimes& times, double now) {
+EvidenceQuestion question_for(const CollectionTimes& times, double now) {
   constexpr double margin = 600;  // For what led up to the start, and what was logged late.
   constexpr double hour = 3600;
   // A log's last stamp need not be on its last line.

@@ -1,6 +1,6 @@
 #include "orchestrator/operations/attribute/evidence_store.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"

@@ -1,6 +1,6 @@
 #include "orchestrator/operations/attribute/job_state.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

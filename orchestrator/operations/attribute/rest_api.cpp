@@ -1,6 +1,6 @@
 #include "orchestrator/operations/attribute/rest_api.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

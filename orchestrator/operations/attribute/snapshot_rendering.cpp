@@ -1,6 +1,6 @@
 #include "orchestrator/operations/attribute/snapshot_rendering.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "orchestrator/operations/doctor/doctor_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "orchestrator/operations/doctor/mpi_trial.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

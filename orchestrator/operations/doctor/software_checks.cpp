@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "orchestrator/operations/doctor/checks.hpp"
 #include "orchestrator/system/machine.hpp"

@@ -1,6 +1,6 @@
 #include "orchestrator/operations/repair/evidence.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

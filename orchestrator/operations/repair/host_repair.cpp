@@ -1,6 +1,6 @@
 #include "orchestrator/operations/repair/host_repair.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "orchestrator/operations/repair/site_command.hpp"
 #include "orchestrator/operations/repair/waiting.hpp"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "orchestrator/operations/repair/evidence_readers.hpp"
 #include "results/attribution/attribution.hpp"

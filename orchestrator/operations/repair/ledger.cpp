@@ -1,6 +1,6 @@
 #include "orchestrator/operations/repair/ledger.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"

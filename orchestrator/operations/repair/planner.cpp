@@ -1,6 +1,6 @@
 #include "orchestrator/operations/repair/planner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ranges>

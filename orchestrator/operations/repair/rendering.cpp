@@ -1,6 +1,6 @@
 #include "orchestrator/operations/repair/rendering.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "orchestrator/operations/repair/site_command.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <csignal>

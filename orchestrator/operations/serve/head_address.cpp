@@ -1,6 +1,6 @@
 #include "orchestrator/operations/serve/head_address.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/model/host_list.hpp"
 #include "results/model/text.hpp"

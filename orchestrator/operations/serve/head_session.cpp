@@ -1,6 +1,6 @@
 #include "orchestrator/operations/serve/head_session.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>

@@ -1,7 +1,7 @@
 #include "orchestrator/operations/serve/served_head.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <grp.h>
 #include <pwd.h>
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
 #include "orchestrator/operations/serve/socket_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>

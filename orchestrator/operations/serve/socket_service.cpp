@@ -1,6 +1,6 @@
 #include "orchestrator/operations/serve/socket_service.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <csignal>

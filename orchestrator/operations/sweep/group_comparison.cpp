@@ -1,6 +1,6 @@
 #include "orchestrator/operations/sweep/group_comparison.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

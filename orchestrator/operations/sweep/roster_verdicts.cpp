@@ -1,5 +1,5 @@
 // What runs say about hosts.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

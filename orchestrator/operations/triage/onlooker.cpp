@@ -1,6 +1,6 @@
 #include "orchestrator/operations/triage/onlooker.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

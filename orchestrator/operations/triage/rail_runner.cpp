@@ -1,6 +1,6 @@
 #include "orchestrator/operations/triage/rail_runner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>

@@ -1,7 +1,7 @@
 #include "orchestrator/operations/triage/saved_output.hpp"
 
 #include <archive.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

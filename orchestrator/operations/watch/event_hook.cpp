@@ -1,6 +1,6 @@
 #include "orchestrator/operations/watch/event_hook.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "orchestrator/operations/watch/findings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

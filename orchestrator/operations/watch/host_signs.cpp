@@ -1,6 +1,6 @@
 #include "orchestrator/operations/watch/host_signs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "orchestrator/operations/watch/line_origin.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <filesystem>

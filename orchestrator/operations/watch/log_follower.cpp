@@ -1,7 +1,7 @@
 #include "orchestrator/operations/watch/log_follower.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <glob.h>
 #include <poll.h>
 #include <sys/stat.h>

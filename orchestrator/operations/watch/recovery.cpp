@@ -1,6 +1,6 @@
 #include "orchestrator/operations/watch/recovery.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <thread>

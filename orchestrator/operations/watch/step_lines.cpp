@@ -1,12 +1,12 @@
 #include "orchestrator/operations/watch/step_lines.hpp"
 
-#include <fmt/core.h>
-#include <re2/re2.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
 #include "results/model/failure.hpp"
+#include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag {
@@ -84,8 +84,7 @@ std::pair<ProgressLine, std::size_t> usual_step(const std::string& line) {
 ProgressLine users_step(std::string_view line, const RE2& pattern) {
   std::array<re2::StringPiece, 2> groups;
   const int wanted = std::min(2, 1 + pattern.NumberOfCapturingGroups());
-  if (!pattern.Match({line.data(), line.size()}, 0, line.size(), RE2::UNANCHORED, groups.data(), wanted))
-    return {};
+  if (!pattern.Match(for_re2(line), 0, line.size(), RE2::UNANCHORED, groups.data(), wanted)) return {};
   return {.kind = LineKind::step, .counter = "pattern", .number = whole_number(std::string(groups[1]))};
 }
 

@@ -1,6 +1,6 @@
 #include "orchestrator/run/traffic/director.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 

@@ -1,6 +1,6 @@
 #include "orchestrator/run/traffic/scoreboard.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace mndiag {
 

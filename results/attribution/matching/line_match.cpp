@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "results/attribution/matching/xid_decoding.hpp"
+#include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag {
@@ -20,7 +21,7 @@ std::optional<int> captured_number(std::string_view text) {
 std::string device_text(std::string_view text) {
   static const RE2 pci(R"([0-9a-fA-F]*?([0-9a-fA-F]{4}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2})(?:\.0)?)");
   std::string address;
-  return RE2::FullMatch(text, pci, &address) ? lower_case(address) : std::string(text);
+  return RE2::FullMatch(for_re2(text), pci, &address) ? lower_case(address) : std::string(text);
 }
 
 void set_capture(Event& event, Capture capture, std::string_view text) {
@@ -51,7 +52,7 @@ void set_capture(Event& event, Capture capture, std::string_view text) {
 }
 
 bool fits(const Pattern& pattern, std::string_view text) {
-  return pattern.expression && RE2::PartialMatch(text, *pattern.expression);
+  return pattern.expression && RE2::PartialMatch(for_re2(text), *pattern.expression);
 }
 
 bool selects(const Rule& rule, const std::optional<DecodedXid>& xid) {
@@ -105,8 +106,9 @@ std::string_view citation(const CompiledRules& rules, std::string_view line) {
 bool capture_into(Event& event, const Pattern& pattern, std::string_view text, bool at_start) {
   if (!pattern.expression) return true;
   std::vector<re2::StringPiece> groups(pattern.captures.empty() ? 0 : pattern.captures.back().first + 1);
-  if (!pattern.expression->Match(text, 0, text.size(), at_start ? RE2::ANCHOR_START : RE2::UNANCHORED,
-                                 groups.data(), static_cast<int>(groups.size()))) {
+  if (!pattern.expression->Match(for_re2(text), 0, text.size(),
+                                 at_start ? RE2::ANCHOR_START : RE2::UNANCHORED, groups.data(),
+                                 static_cast<int>(groups.size()))) {
     return false;
   }
   for (const auto& [group, capture] : pattern.captures) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "results/model/failure.hpp"
+#include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag {
@@ -32,7 +33,7 @@ std::vector<std::string> hosts_in(const std::string& pattern) {
 }
 
 std::string with_plain_spaces(std::string_view line) {
-  static const RE2 space(no_break_space, RE2::Latin1);
+  static const RE2 space(for_re2(no_break_space), RE2::Latin1);
   std::string plain(line);
   RE2::GlobalReplace(&plain, space, " ");
   return plain;

@@ -1,6 +1,6 @@
 #include "results/attribution/matching/rule.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag {
@@ -17,9 +18,9 @@ void Tracebacks::note_line(std::string_view line, std::string_view message, std:
   if (column == std::string_view::npos) return;
   head_ = number;
   int rank = 0;
-  relayed_rank_ = RE2::PartialMatch(line, of_a_rank, &rank) ? std::optional(rank) : std::nullopt;
+  relayed_rank_ = RE2::PartialMatch(for_re2(line), of_a_rank, &rank) ? std::optional(rank) : std::nullopt;
   quoted_ = line.substr(0, column).ends_with("traceback : ");
-  margin_ = quoted_ || RE2::PartialMatch(line.substr(0, column), only_logged) ? 0 : column;
+  margin_ = quoted_ || RE2::PartialMatch(for_re2(line.substr(0, column)), only_logged) ? 0 : column;
 }
 
 void Tracebacks::note_summary(const Event& event) {

@@ -1,7 +1,6 @@
 #include "results/attribution/matching/xid_decoding.hpp"
 
-#include <fmt/core.h>
-#include <re2/re2.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -30,6 +29,7 @@ const std::vector<WordRow>& word_rows() {
   static const auto rows = [] {
     constexpr std::string_view table =
 #include "nvlink5.tsv.inc"
+#include "results/model/regex.hpp"
         ;
     std::vector<WordRow> parsed;
     for (const auto line : split(table, '\n')) {
@@ -114,7 +114,7 @@ void decode_nvlink5(std::string_view text, DecodedXid& xid) {
   xid.catalog_action = fatal ? "RESET_GPU" : "IGNORE";
   std::uint32_t info = 0;
   std::uint32_t status = 0;
-  xid.cut_short = !RE2::PartialMatch(text, error_words, RE2::Hex(&info), RE2::Hex(&status));
+  xid.cut_short = !RE2::PartialMatch(for_re2(text), error_words, RE2::Hex(&info), RE2::Hex(&status));
   const auto row = std::ranges::find_if(word_rows(), [&](const WordRow& candidate) {
     return !xid.cut_short && candidate.xid == xid.code && candidate.matches(info, status);
   });
@@ -126,7 +126,8 @@ void decode_nvlink5(std::string_view text, DecodedXid& xid) {
     xid.detail = fmt::format("{}, status 0x{:x}", row->unit, status);
     if (row->reading == "link-down") decode_link_down(info, xid);
   }
-  if (RE2::PartialMatch(text, injected)) xid.detail += xid.detail.empty() ? "injected" : ", injected";
+  if (RE2::PartialMatch(for_re2(text), injected))
+    xid.detail += xid.detail.empty() ? "injected" : ", injected";
 }
 
 void decode_xid74(std::string_view text, DecodedXid& xid) {
@@ -137,7 +138,7 @@ void decode_xid74(std::string_view text, DecodedXid& xid) {
   std::uint32_t word = 0;
   std::string others;
   xid.reading = "fatal";
-  if (!RE2::PartialMatch(text, first_words, RE2::Hex(&word), &others) || word == 0) return;
+  if (!RE2::PartialMatch(for_re2(text), first_words, RE2::Hex(&word), &others) || word == 0) return;
   if ((word & marginal) != 0) {
     xid.reading = "signal-integrity";
     xid.detail = "marginal signal integrity";
@@ -152,7 +153,7 @@ void decode_recovery_action(std::string_view text, DecodedXid& xid) {
   constexpr std::array<std::string_view, 8> readings{"recovered", "reset", "reboot", "follow-on",
                                                      "reset",     "imex",  "reset",  "reboot"};
   unsigned action = 0;
-  const bool read = RE2::PartialMatch(text, new_action, RE2::Hex(&action), &xid.detail);
+  const bool read = RE2::PartialMatch(for_re2(text), new_action, RE2::Hex(&action), &xid.detail);
   xid.reading = read && action < readings.size() ? readings.at(action) : "follow-on";
 }
 
@@ -175,7 +176,7 @@ std::optional<DecodedXid> decode_xid(std::string_view line) {
   static const RE2 place(R"(\((GPC \d+, TPC \d+))", RE2::Latin1);
   DecodedXid xid;
   std::string pid;
-  if (!RE2::PartialMatch(line, header, &xid.device, &xid.code, &pid)) return std::nullopt;
+  if (!RE2::PartialMatch(for_re2(line), header, &xid.device, &xid.code, &pid)) return std::nullopt;
   xid.device = lower_case(xid.device);
   if (const auto number = parse_integer(pid)) xid.pid = static_cast<int>(*number);
   const XidInfo* info = find_xid(xid.code);
@@ -184,7 +185,7 @@ std::optional<DecodedXid> decode_xid(std::string_view line) {
   if (xid.code >= 144 && xid.code <= 150) decode_nvlink5(line, xid);
   if (xid.code == 74) decode_xid74(line, xid);
   if (xid.code == 154) decode_recovery_action(line, xid);
-  if (xid.code == 13) RE2::PartialMatch(line, place, &xid.detail);
+  if (xid.code == 13) RE2::PartialMatch(for_re2(line), place, &xid.detail);
   return xid;
 }
 

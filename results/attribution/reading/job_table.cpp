@@ -1,13 +1,13 @@
 #include "results/attribution/reading/job_table.hpp"
 
-#include <fmt/core.h>
-#include <re2/re2.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "results/model/failure.hpp"
 #include "results/model/ranges.hpp"
+#include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag {
@@ -57,7 +57,7 @@ Stamp time_with_year_last(std::string_view cell) {
   std::string mark;
   std::string year;
   std::string time;
-  if (!RE2::FullMatch(cell, form, &day, &mark, &month, &year, &time)) return {};
+  if (!RE2::FullMatch(for_re2(cell), form, &day, &mark, &month, &year, &time)) return {};
   if (mark != "." && day != month && day <= 12 && month <= 12) return {};
   if (month > 12) std::swap(day, month);
   return parse_stamp(fmt::format("{}-{}-{} {}", year, month, day, time)).value_or(Stamp{});
@@ -155,7 +155,7 @@ std::optional<JobRow> JobTable::read_row(std::string_view line) const {
 
 bool JobTable::begins_row(std::string_view line) const {
   static const RE2 job_first(R"("?\d[\w.+\[\]%-]*"? *([|,;\t]))", RE2::Latin1);
-  re2::StringPiece rest(line);
+  re2::StringPiece rest = for_re2(line);
   char after = 0;
   return RE2::Consume(&rest, job_first, &after) && after == separator_;
 }
@@ -194,7 +194,7 @@ std::optional<JobRow> read_headless_row(std::string_view line) {
     if (cell.starts_with("CANCELLED by")) set_cell(row, "state", cell);
     if (cell.ends_with("]")) set_cell(row, "nodelist", cell);
     static const RE2 date_and_time(R"(\S+[ T]\d\d?:\d\d.*)");
-    if (!parse_stamp(cell) && !RE2::FullMatch(cell, date_and_time)) continue;
+    if (!parse_stamp(cell) && !RE2::FullMatch(for_re2(cell), date_and_time)) continue;
     if (row.end.wall) row.start = row.end;  // The first of three was the submission.
     set_cell(row, row.start.wall ? "end" : "start", cell);
   }

@@ -1,9 +1,8 @@
 #include "results/attribution/reading/line_prefix.hpp"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 
+#include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag {
@@ -172,7 +171,7 @@ bool read_host_label(TextCursor& cursor, LinePrefix& prefix) {
       R"((?:python|nvidia|rank|eth|ib|bond|cuda|step|epoch|iter|nvme)(?:-nvswitch)?[\d.]*)");
   const std::string_view name = cursor.take_while(is_host_character);
   if (!cursor.skip(": ") || !prefix.host.empty() || !prefix.stamp.empty()) return false;
-  if (!RE2::FullMatch(name, shaped) || RE2::FullMatch(name, other)) return false;
+  if (!RE2::FullMatch(for_re2(name), shaped) || RE2::FullMatch(for_re2(name), other)) return false;
   prefix.host = name;
   return true;
 }
@@ -197,7 +196,7 @@ void find_embedded_prefixes(LinePrefix& prefix) {
   int gpu = 0;
   const std::size_t mark = message.find(" NCCL ");
   if (mark != std::string_view::npos &&
-      RE2::PartialMatch(message.substr(0, mark + 1), nccl, &host, &pid, &gpu)) {
+      RE2::PartialMatch(for_re2(message.substr(0, mark + 1)), nccl, &host, &pid, &gpu)) {
     if (!prefix.from_syslog) prefix.host = {host.data(), host.size()};
     prefix.pid = pid;
     prefix.gpu = gpu;

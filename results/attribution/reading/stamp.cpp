@@ -219,7 +219,10 @@ std::string time_text(double seconds, bool utc) {
 }
 
 int local_utc_offset(double seconds) {
-  return static_cast<int>(fmt::localtime(static_cast<std::time_t>(seconds)).tm_gmtoff);
+  const auto time = static_cast<std::time_t>(seconds);
+  std::tm local{};
+  localtime_r(&time, &local);
+  return static_cast<int>(local.tm_gmtoff);
 }
 
 }  // namespace mndiag

@@ -1,5 +1,5 @@
 // Scores the localisation on seeded synthetic clusters. Usage: localisation [FIRST_SEED [CASES]]
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -4,7 +4,7 @@
 //   replay --hostfile FILE ...       an mpirun that only asks for each host's daemon
 //   replay measure COMMAND...        prints the command's own seconds, CPU seconds and peak MiB to standard
 //   error
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/wait.h>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/doctor/doctor_runs.hpp"
 #include "tests/simulated_gpu/simulated_cluster.hpp"

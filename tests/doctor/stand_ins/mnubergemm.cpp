@@ -1,6 +1,6 @@
 // An MPI program that logs as NVIDIA's mnubergemm does. With "--fault KIND --victim RANK" one rank
 // misbehaves.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <mpi.h>
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <driver_types.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 #include <string>

@@ -8,8 +8,9 @@ namespace {
 bool among(int value, std::initializer_list<int> values) { return std::ranges::count(values, value) != 0; }
 
 const Host& read_host_name(TableReader& table, std::string_view key, const Cluster& described,
-                           std::optional<std::string> fallback = {}) {
-  const Host* host = described.find_host(table.get<std::string>(key, std::move(fallback)));
+                           const Host* fallback = nullptr) {
+  if (fallback != nullptr && !table.has(key)) return *fallback;
+  const Host* host = described.find_host(table.get<std::string>(key));
   if (host == nullptr) table.refuse(key, "names no host of this cluster");
   return *host;
 }
@@ -53,8 +54,7 @@ void read_xid(TableReader& table, Fault& fault) {
 void read_link_ends(TableReader& table, const Cluster& described, Fault& fault) {
   fault.peers = {0, described.gpu_count()};
   if (table.has("peer_host") || table.has("peer_gpu")) {
-    const Host& host =
-        read_host_name(table, "peer_host", described, described.host_of(fault.gpus.first).name);
+    const Host& host = read_host_name(table, "peer_host", described, &described.host_of(fault.gpus.first));
     fault.peers = read_gpus(table, "peer_gpu", host);
   }
   const std::size_t direction = table.choice("direction", {"send", "receive", "both"}, "both");

@@ -1,6 +1,7 @@
 #include "simulator/nccl/log.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -51,7 +52,8 @@ const LogSettings& log_settings() {
 }
 
 void write_line(int ordinal, std::string_view text) {
-  fmt::print(log_settings().file, "{}:{}:{} [{}] {}\n", host_name(), getpid(), gettid(), ordinal, text);
+  fmt::print(log_settings().file, "{}:{}:{} [{}] {}\n", host_name(), getpid(), syscall(SYS_gettid), ordinal,
+             text);
   std::fflush(log_settings().file);
 }
 

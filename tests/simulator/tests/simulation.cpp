@@ -1,7 +1,7 @@
 #include "simulator/tests/simulation.hpp"
 
 #include <cuda_runtime_api.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
