@@ -1,0 +1,12 @@
+set(parts options cpu stored)
+if(MNDIAG_HAVE_CUDA)
+  list(APPEND parts gpu)
+endif()
+file(GLOB releases CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" [0-9]*)
+foreach(release IN LISTS releases)
+  foreach(part IN LISTS parts)
+    add_test(NAME release-${release}.${part} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/replay.sh" "${PROJECT_BINARY_DIR}"
+      "${CMAKE_CURRENT_SOURCE_DIR}/${release}" ${part})
+    set_tests_properties(release-${release}.${part} PROPERTIES LABELS release TIMEOUT 600 SKIP_RETURN_CODE 77)
+  endforeach()
+endforeach()
