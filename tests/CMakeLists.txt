@@ -58,7 +58,7 @@ target_link_libraries(planted_faults PRIVATE mndiag_mpi mndiag_openblas ${CMAKE_
 
 mndiag_tests(end_to_end_tests LABEL end-to-end FOLDERS end_to_end USES test_cluster)
 
-foreach(area attribution attribute doctor faults fuzz reports serve slurm sweep triage watch)
+foreach(area attribution attribute build doctor faults fuzz release reports serve slurm sweep triage watch)
   add_subdirectory(${area})
 endforeach()
 

@@ -1,12 +1,15 @@
 # Cross-builds for aarch64 against Debian's arm64 packages, which scripts/test-aarch64 unpacks in the folder
-# that MNDIAG_SYSROOT names. Tests run under qemu-user.
+# that MNDIAG_SYSROOT names, and the CUDA toolkit that it puts in MNDIAG_TOOLKIT. Tests run under qemu-user.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
 
-list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES MNDIAG_SYSROOT)
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES MNDIAG_SYSROOT MNDIAG_TOOLKIT)
 set(CMAKE_SYSROOT "${MNDIAG_SYSROOT}")
+set(CMAKE_CUDA_COMPILER "${MNDIAG_TOOLKIT}/bin/nvcc")
+set(CMAKE_CUDA_HOST_COMPILER aarch64-linux-gnu-g++)
+set(CMAKE_FIND_ROOT_PATH "${MNDIAG_TOOLKIT}")
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
