@@ -137,8 +137,9 @@ TEST_F(Verdicts, DrillsAreDetectedLikeRealFaults) {
 }
 
 TEST_F(Verdicts, ASlowDeviceIsAWarning) {
-  const Result run =
-      mndiag(with(cpu_run(four_hosts, 3), {"-p", "activities=gemm", "--drill", "slow:node03", "--strict"}));
+  // Products far shorter than a time slice, so that on any machine their median holds no wait for a core.
+  const Result run = mndiag(with(
+      cpu_run(four_hosts, 3), {"-p", "activities=gemm;gemm_size=128", "--drill", "slow:node03", "--strict"}));
   EXPECT_EQ(run.status, 0) << run;
   EXPECT_THAT(run.findings("warning"), ElementsAre("slow device node03=0")) << run;
 }
