@@ -1,4 +1,5 @@
-# Adds the cuda back end to environment.yml. It needs a driver of the 580 series or later.
+# A second environment, for the cuda back end. It needs a driver of the 580 series or later.
+name: mndiag-cuda
 channels:
   - conda-forge
   - nodefaults

@@ -25,5 +25,6 @@ printf '#!/bin/sh\necho "${0##*/} $*"; mkdir -p "$4/conda-meta"\n' >"$work/bin/c
 chmod +x "$work/bin/conda"
 expect 0 "*conda create --yes --prefix $work/an env *conda-forge*gxx=*sysroot_linux-*=2.28*openmpi=4.1*"
 expect 0 '!(*conda create*|*conda install*)'
-expect 0 '*conda install *gxx=*nccl=*' --cuda
+expect 0 '*conda install *gxx=*gtest=*' --tests
+expect 0 "*conda create --yes --prefix $work/an env-cuda *nccl=*" --cuda
 expect 0 '!(*conda create*|*conda install*)'
