@@ -40,12 +40,16 @@ Launcher::Launcher(const RunContext& run) : run_(run) {
                   .output = theirs.get(),
                   .errors = theirs.get()};
   const std::string path = environment_variable("PATH");
-  const Environment additions{{"PATH", fmt::format("{0}/bin:{0}/libexec/mndiag:{1}", own_prefix().string(),
-                                                   path.empty() ? "/usr/bin:/bin" : path)},
-                              {"HOME", home_directory()},
-                              {hwloc_variable, daemon_hwloc_components()},
-                              {"TMPDIR", scratch_.path()},
-                              {shim_socket_variable, socket_name}};
+  Environment additions{{"PATH", fmt::format("{0}/bin:{0}/libexec/mndiag:{1}", own_prefix().string(),
+                                             path.empty() ? "/usr/bin:/bin" : path)},
+                        {"HOME", home_directory()},
+                        {hwloc_variable, daemon_hwloc_components()},
+                        {"TMPDIR", scratch_.path()},
+                        {shim_socket_variable, socket_name}};
+  // Open MPI 5.0.7 lets its parameter files override what -x gives the ranks, but not its own environment.
+  for (const auto& variable : run.request.environment) {
+    if (run.mpirun.major_version >= 5 && variable.first.starts_with("OMPI_MCA_")) additions.insert(variable);
+  }
   std::vector<std::string> exact{"env"};
   for (const auto& [name, value] : additions) {
     command.environment[name] = value;

@@ -2,7 +2,9 @@
 #include <fmt/chrono.h>
 #include <gmock/gmock.h>
 
+#include <iomanip>
 #include <random>
+#include <sstream>
 
 #include "results/attribution/rendering.hpp"
 #include "results/model/regex.hpp"
@@ -60,7 +62,8 @@ void shift_times(LabelledCase& logs, Random& random) {
   const auto shifted = [&](const std::string& text, const char* format) {
     std::tm time{.tm_year = 126};
     strptime(text.c_str(), format, &time);
-    return fmt::format(fmt::runtime(std::string("{:") + format + "}"), fmt::gmtime(timegm(&time) + shift));
+    time = fmt::gmtime(timegm(&time) + shift);
+    return (std::ostringstream() << std::put_time(&time, format)).str();
   };
   static const RE2 stamp(
       R"(\d{4}-\d\d-\d\d[T _]\d\d:\d\d:\d\d|\bE\d{3,4} \d\d:\d\d:\d\d|\b1778\d{6}|)"
