@@ -19,7 +19,9 @@ else
     build=$mndiag_root/build-conda
     export PATH=$conda_prefix/bin:$PATH CMAKE_PREFIX_PATH=$conda_prefix PKG_CONFIG_LIBDIR=$conda_prefix/lib/pkgconfig
     export CC=$conda_prefix/bin/gcc CXX=$conda_prefix/bin/g++ OMPI_CC=$conda_prefix/bin/gcc
-    export LDFLAGS=-L$conda_prefix/lib # The libraries need its libstdc++, which is newer than the compiler's own.
+    # The libraries need this folder's libstdc++, which is newer than the compiler's own, and the system's NCCL may
+    # need the system's glibc.
+    export LDFLAGS="-L$conda_prefix/lib -Wl,--allow-shlib-undefined"
     # Apart, because mpirun puts its own folder of libraries ahead of the LD_LIBRARY_PATH that chooses a CUDA or NCCL.
     cuda_prefix=$conda_prefix-cuda
     [[ ! -x $cuda_prefix/bin/nvcc ]] || export CUDACXX=$cuda_prefix/bin/nvcc NCCL_HOME=$cuda_prefix

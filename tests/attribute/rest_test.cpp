@@ -178,6 +178,7 @@ TEST_F(RestService, ABadRequestIsNamedAndAddsNothing) {
            {add, R"({"outcome": "broken"})", "failed, cancelled"},
            {add, R"({"observations": [{"source": "a", "text": "b"}, {"text": "c"}]})", "needs 'source'"},
            {add + "?source=a&host=b,c", "text", "one host's name"},
+           {add + "?source=a&host=node%zz", "text", "not a host name"},
            {add + "?sorce=a", "text", "no parameter"}}) {
     const auto reply = post(path, body);
     ASSERT_EQ(reply.status, 400) << complaint;
@@ -188,7 +189,7 @@ TEST_F(RestService, ABadRequestIsNamedAndAddsNothing) {
   EXPECT_EQ(curl("/").status, 404);
 
   EXPECT_EQ(curl(add, {"--form", "log=text"}).status, 415);
-  EXPECT_EQ(parse_json(curl(attempt).body)["bytes"], 0);
+  EXPECT_EQ(parse_json(curl(attempt, {"--header", "Content-Type: multipart/form-data"}).body)["bytes"], 0);
 }
 
 TEST_F(RestService, ARequestPastItsSizeIsRefusedHoweverItIsSent) {

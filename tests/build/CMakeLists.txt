@@ -12,5 +12,8 @@ add_test(NAME build.fetched-toml
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/fetched_toml_test.sh" "${CMAKE_COMMAND}" "${CMAKE_CXX_COMPILER}" "${TOML_HEADER_DIR}")
 set_tests_properties(build.fetched-toml PROPERTIES LABELS unit TIMEOUT 300)
 
+add_test(NAME build.cuda-toolkit COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/cuda_toolkit_test.sh" "${CMAKE_COMMAND}")
+set_tests_properties(build.cuda-toolkit PROPERTIES LABELS unit TIMEOUT 300)
+
 add_test(NAME build.setup COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/setup_test.sh")
 set_tests_properties(build.setup PROPERTIES LABELS unit TIMEOUT 300)

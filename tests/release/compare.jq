@@ -24,7 +24,10 @@ def shape($with_null):
 
 def outcome:
   map({format_version, command, status, event, outcome, domain, sub_domain, nodes, first_bad_layer,
-       stage: .failure.stage, actions: [.actions[]? | {host, action, state}]}
+       stage: .failure.stage, actions: [.actions[]? | {host, action, state}],
+       hosts: [.hosts | arrays[] | objects | {hostname, status}],
+       devices: [.test_categories[]?.tests[].results[]? | {host_id, entity_id, status}],
+       errors: [.findings[]? | select(.severity == "error") | {kind, devices}]}
       | with_entries(select(.value != null)));
 
 if $rule == "same" then changed_values([]; $old; $new)

@@ -34,10 +34,11 @@ list_options() {
     done | sort
 }
 
-# Prints each line of the file $1 that does not begin a line of the file $2.
+# Prints each line of the file $1 that is not in the file $2, as it is or with more columns.
 missing_lines() {
-    awk 'FILENAME == ARGV[1] { now[FNR] = $0; next }
-        { for (n in now) if (index(now[n], $0) == 1 || $0 == "") next; print }' "$2" "$1"
+    awk '{ sub(/\r$/, "") }
+        FILENAME == ARGV[1] { now[FNR] = $0 ","; next }
+        { for (n in now) if (index(now[n], $0 ",") == 1) next; print }' "$2" "$1"
 }
 
 # What follows is for the releases' scripts.
@@ -82,7 +83,7 @@ await() {
 turn_clock_back_to() {
     back_then=()
     [[ $part != record ]] || return 0
-    "$cluster" on head sh -c "echo $(($(date -d "$1" +%s) + 60 - EPOCHSECONDS)) >/run/clock-shift"
+    "$cluster" on head sh -c "echo $(($(date -d "$1" +%s) + 60 - $(date +%s))) >/run/clock-shift"
     # shellcheck disable=SC2034 # The releases' scripts read it.
     back_then=(LD_PRELOAD=/mnt/build/tests/doctor/libshifted_clock.so)
 }
@@ -132,6 +133,9 @@ case $part in
         rm "$home/.ssh/environment"
         play stored
         ;;
-    *) start_cluster && play "$part" ;;
+    *)
+        start_cluster
+        play "$part"
+        ;;
 esac
 ((failures == 0))

@@ -73,7 +73,7 @@ raise() {
 }
 
 strike() {
-    [[ -e $folder/struck ]] || echo "$EPOCHREALTIME $SLURMD_NODENAME" >"$folder/struck"
+    [[ -e $folder/struck ]] || echo "$(date +%s.%6N) $SLURMD_NODENAME" >"$folder/struck"
     case $fault in
         xid) log_xid && kill -KILL $$ ;;
         xid-hang) log_xid && read -ru "$never" ;;

@@ -88,12 +88,14 @@ class HttpServer::Clients {
     std::optional<RequestBody> body;  // Once the headers are accepted.
   };
 
+  // Unless it is lenient, version 1 empties a parameter that has a bare %, as in slurm-%j.out.
   MHD_Daemon* start(const Descriptor& listener) {
     return MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, on_request, this,
                             MHD_OPTION_LISTEN_SOCKET, fcntl(listener.get(), F_DUPFD_CLOEXEC, 0),  //
                             MHD_OPTION_THREAD_POOL_SIZE, clients_at_once,                         //
                             MHD_OPTION_CONNECTION_LIMIT, clients_at_once,                         //
                             MHD_OPTION_CONNECTION_MEMORY_LIMIT, 16 * limits_.header_bytes,        //
+                            MHD_OPTION_STRICT_FOR_CLIENT, -1,                                     //
                             MHD_OPTION_NOTIFY_CONNECTION, on_connection, this, MHD_OPTION_END);
   }
 
@@ -121,6 +123,8 @@ class HttpServer::Clients {
       *context = exchange = &clients.allow(socket_of(connection), clients.limits_.body_time);
       exchange->request = {method, path, query_of(connection), header_of(connection, "Authorization")};
       reply = clients.reply_to_headers(connection, *exchange);
+    } else if (!exchange->body) {
+      return MHD_NO;  // Its refusal was dropped, as the server is stopping.
     } else if (*piece_size != 0) {
       exchange->body->add({piece, std::exchange(*piece_size, 0)});
     } else {
@@ -147,10 +151,12 @@ class HttpServer::Clients {
         limits_.header_bytes)
       throw RestError(400, fmt::format("a request's headers may have {} KiB", limits_.header_bytes >> 10U));
     if (auto refused = api_.refusal(exchange.request)) return refused;
-    exchange.body.emplace(
-        BodyHeaders{header_of(connection, "Content-Type"), header_of(connection, "Content-Encoding"),
-                    header_of(connection, "Content-Length")},
-        limits_.request_bytes);
+    const bool has_body = exchange.request.method == "POST";
+    exchange.body.emplace(!has_body ? BodyHeaders{}
+                                    : BodyHeaders{header_of(connection, "Content-Type"),
+                                                  header_of(connection, "Content-Encoding"),
+                                                  header_of(connection, "Content-Length")},
+                          limits_.request_bytes);
     return std::nullopt;
   } catch (const RestError& error) {
     return rest_error(error.status, error.what());
