@@ -40,7 +40,8 @@ ListenAddress parse_listen_address(std::string_view text) {
 Descriptor listen_at(ListenAddress& address) {
   const addrinfo wanted{.ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
-  getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &wanted, &first);
+  if (getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &wanted, &first) != 0)
+    first = nullptr;
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
   std::string trouble = "no such host";
   for (addrinfo* choice = first; choice != nullptr; choice = choice->ai_next) {
