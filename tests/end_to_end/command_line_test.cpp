@@ -62,7 +62,7 @@ std::string man_page(const std::string& name) {
 TEST(CommandLine, EveryCommandHasAManPageWithEveryOption) {
   const std::string main_page = man_page("mndiag");
   const std::string commands = mndiag_here({"complete", ""}).out;
-  EXPECT_THAT(words(commands), Contains("serve"));
+  EXPECT_THAT(words(commands), Contains(::testing::Eq("serve")));
   for (const auto name : words(commands)) {
     const std::string command(name);
     const std::string page =
@@ -70,7 +70,7 @@ TEST(CommandLine, EveryCommandHasAManPageWithEveryOption) {
     EXPECT_THAT(page, HasSubstr(".SH SYNOPSIS")) << command;
     EXPECT_TRUE(page == main_page || contains(main_page, "mndiag-" + command)) << command;
     const std::string options = mndiag_here({"complete", command, "--"}).out;
-    EXPECT_THAT(words(options), Contains("--json"));
+    EXPECT_THAT(words(options), Contains(::testing::Eq("--json")));
     for (const auto option : words(options))
       EXPECT_TRUE(contains(page + main_page, option)) << command << " " << option;
   }
