@@ -20,7 +20,8 @@ on() { "$CLUSTER" on "$1" sh -ec "$2"; }
 configure() {
     mkdir -p "$LAB_DIR/slurm"
     (umask 077 && head -c 128 /dev/urandom >"$LAB_DIR/slurm/munge.key")
-    echo CgroupPlugin=cgroup/v1 >"$LAB_DIR/slurm/cgroup.conf"
+    # Before 21.08 there is no choice, and the key is an error.
+    [[ $(/usr/sbin/slurmd -V) == *' 20.'* ]] || echo CgroupPlugin=cgroup/v1 >"$LAB_DIR/slurm/cgroup.conf"
     install -m 666 /dev/null "$LAB_DIR/log/slurmctld"
     cat >"$LAB_DIR/slurm/slurm.conf" <<END
 ClusterName=lab
