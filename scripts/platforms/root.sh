@@ -13,19 +13,20 @@ debian_mirror() {
 use_root() {
     ((EUID == 0)) || { echo "${0##*/}: root is needed, to make namespaces" >&2 && exit 1; }
     umask 022
+    "$checkout/scripts/setup" --with mmdebstrap git rsync
     system=$checkout/build-platforms/$1
     if [[ ! -e $system/srv/mndiag ]]; then
-        "$checkout/scripts/setup" --with mmdebstrap git
         rm -rf --one-file-system "$system"
         mkdir -p "$system"
         mmdebstrap --quiet --variant=apt --include=ca-certificates,mount "$2" "$system" "$(debian_mirror)"
         "$3"
         mkdir "$system/srv/mndiag"
     fi
-    find "$system/srv/mndiag" -mindepth 1 -maxdepth 1 ! -name 'build*' -exec rm -r {} +
+    rm -rf "$system/srv/incoming"
     git -C "$checkout" ls-files -z --cached --others --exclude-standard |
-        tar --create --directory "$checkout" --null --ignore-failed-read --files-from - |
-        tar --extract --directory "$system/srv/mndiag"
+        rsync --links --perms --ignore-missing-args --from0 --files-from - "$checkout" "$system/srv/incoming"
+    # By content, so that exactly the files that changed are newer than what was built from them.
+    rsync --recursive --links --perms --checksum --delete --exclude '/build*' "$system/srv/"{incoming/,mndiag}
 }
 
 # in_root [NAME=VALUE...] COMMAND...: runs it as root in /srv/mndiag, with this machine's network and certificates.

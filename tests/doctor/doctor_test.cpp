@@ -7,7 +7,7 @@ class Doctor : public OnCluster {
  protected:
   void drop_packets(const std::string& host, const std::string& rule) {
     on(host,
-       "nft 'add table ip lab; add chain ip lab in { type filter hook input priority 0; }; add rule ip lab "
+       "nft 'add table ip lab; add chain ip lab c { type filter hook input priority 0; }; add rule ip lab "
        "in " +
            rule + " drop'");
   }
