@@ -76,8 +76,10 @@ TEST_F(Recipes, SystemdAcceptsTheUnitsAndTheServiceLeavesMetrics) {
   const Arguments units = blocks("ini");
   write(home() / "mndiag-sweep.service", units.at(0));
   write(home() / "mndiag-sweep.timer", units.at(1));
-  EXPECT_EQ(
-      on("head", "cd /home/labuser; systemd-analyze verify --recursive-errors=no ./mndiag-sweep.* 2>&1"), "");
+  const bool has_option = contains(on("head", "systemd-analyze --help"), "--recursive-errors");  // From 250.
+  const std::string verify =
+      has_option ? "systemd-analyze verify --recursive-errors=no" : "systemd-analyze verify";
+  EXPECT_EQ(on("head", "cd /home/labuser; " + verify + " ./mndiag-sweep.* 2>&1"), "");
 
   for (std::string line : with(after("ExecStartPre=", units[0]), after("ExecStart=", units[0]))) {
     while (contains(line, "%h")) line.replace(line.find("%h"), 2, "/home/labuser");
