@@ -8,7 +8,7 @@ class Doctor : public OnCluster {
   void drop_packets(const std::string& host, const std::string& rule) {
     on(host,
        "nft 'add table ip lab; add chain ip lab c { type filter hook input priority 0; }; add rule ip lab "
-       "in " +
+       "c " +
            rule + " drop'");
   }
   void let_mndiag_choose_interfaces() {
