@@ -144,8 +144,9 @@ Captured run_and_capture(Command command, Seconds timeout) {
   std::array<char, 4096> chunk{};
   for (const auto deadline = from_now(timeout); Clock::now() < deadline && interruption() == 0;) {
     pollfd readable{ours.get(), POLLIN, 0};
+    captured.status = child.status();  // First, or its last output could come between the two.
     if (poll(&readable, 1, 50) <= 0) {
-      if ((captured.status = child.status())) break;  // A grandchild may hold the output open.
+      if (captured.status) break;  // A grandchild may hold the output open.
       continue;
     }
     const ssize_t count = read(ours.get(), chunk.data(), chunk.size());

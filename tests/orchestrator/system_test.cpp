@@ -1,7 +1,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#include <csignal>
 
 #include "orchestrator/agent/reservation.hpp"
 #include "orchestrator/run/meetings.hpp"
@@ -48,6 +51,19 @@ TEST_F(ChannelTest, EndsAnEndlessLine) {
 TEST_F(ChannelTest, NeverBlocksOnAReaderThatDoesNotRead) {
   for (int i = 0; i < 80 && !ended; ++i) channel.send(std::string(std::size_t{1} << 20U, 'x'));
   EXPECT_THAT(ended.value_or(""), HasSubstr("does not read"));
+}
+
+TEST(Capturing, WhatAChildPrintsJustBeforeItEndsIsKept) {
+  // The handler stands for a crowded machine: the reader wakes with nothing, and then the child prints and
+  // ends.
+  const auto before = std::signal(SIGUSR1, [](int) {
+    siginfo_t ended{};
+    waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT);  // NOLINT(bugprone-signal-handler)
+  });
+  const Captured said = run_and_capture(
+      {.arguments = {"sh", "-c", "sleep 0.02; kill -USR1 $PPID; sleep 0.1; echo last"}}, Seconds(60));
+  std::signal(SIGUSR1, before);
+  EXPECT_EQ(said.output, "last\n");
 }
 
 TEST(Subprocess, WordsSurviveTheShell) {
