@@ -8,11 +8,14 @@
 #include "cli/run_options.hpp"
 #include "orchestrator/operations/attribute/attribute.hpp"
 #include "orchestrator/operations/attribute/snapshot_rendering.hpp"
+#include "orchestrator/run/head.hpp"
 #include "results/attribution/rendering.hpp"
 #include "results/model/text.hpp"
 #include "results/rendering/document.hpp"
+#include "results/storage/files.hpp"
+#include "results/storage/stored_runs.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 bool input_is_redirected() {
@@ -41,20 +44,38 @@ class AttributeCommand final : public CliCommand {
 
   int run(Console& console) override {
     complete_request();
-    const AttributeResult result = [&] {
+    const attribution::AttributeResult result = [&] {
       ProgressDisplay display(verbose_, false);
-      return attribute(request_, [&](const Progress& progress) { display.show(progress); });
+      return attribution::attribute(request_, [&](const run::Progress& progress) { display.show(progress); });
     }();
+    Json document = rendering::document_header("attribute");
+    document.update(attribution::attribution_json(result.attribution, explain_));
+    keep_for_repair(document, !result.attribution.nodes.empty());
     if (console.json) {
-      Json document = document_header("attribute");
-      document.update(attribution_json(result.attribution, explain_));
-      document["processes"] = snapshot_json(result.snapshot);
+      document["processes"] = attribution::snapshot_json(result.snapshot);
       console.print_document(document);
     } else {
-      console.print(attribution_text(result.attribution, Console::style(), explain_) +
-                    snapshot_text(result.snapshot, Console::style()));
+      console.print(attribution::attribution_text(result.attribution, Console::style(), explain_) +
+                    attribution::snapshot_text(result.snapshot, Console::style()));
     }
     return exit_status(status_of(result.attribution), std::nullopt, strict_);
+  }
+
+  // Only in a state directory that exists. One that names no host only replaces an older one, so that repair
+  // never takes that for the last.
+  void keep_for_repair(const Json& document, bool names_a_host) const {
+    std::error_code ignored;
+    const auto file = storage::last_attribution_file(run::state_directory(request_.state_dir));
+    const bool has_older = exists(file, ignored);
+    if (!names_a_host && !has_older) return;
+    try {
+      storage::write_atomically(file, rendering::document_text(document));
+    } catch (const std::system_error& error) {
+      if (has_older)
+        Console::print_error(
+            printable(fmt::format("mndiag: last-attribution is still an older one: {}", error.what())) +
+            "\n");
+    }
   }
 
   void complete_request() {
@@ -63,11 +84,12 @@ class AttributeCommand final : public CliCommand {
     }
     request_.access = reach_.access();
     request_.stall_seconds = reach_.stall_timeout;
-    if (!since_.empty()) request_.since = parse_user_time(since_, "--since");
-    if (!until_.empty()) request_.until = parse_user_time(until_, "--until");
-    if (request_.since && request_.until && epoch_seconds(*request_.since) > epoch_seconds(*request_.until))
+    if (!since_.empty()) request_.since = attribution::parse_user_time(since_, "--since");
+    if (!until_.empty()) request_.until = attribution::parse_user_time(until_, "--until");
+    if (request_.since && request_.until &&
+        attribution::epoch_seconds(*request_.since) > attribution::epoch_seconds(*request_.until))
       throw_usage(fmt::format("--since {} is after --until {}", quote(since_), quote(until_)));
-    for (const auto& file : rule_files_) request_.rules.push_back(read_rule_file(file));
+    for (const auto& file : rule_files_) request_.rules.push_back(attribution::read_rule_file(file));
     if (request_.hosts.empty() && request_.slurm_job.empty()) require_logs();
   }
 
@@ -85,14 +107,15 @@ class AttributeCommand final : public CliCommand {
       throw_usage(fmt::format("cannot read {}: {}", quote(paths.front()), strerror(ENOENT)), hint);
   }
 
-  static Status status_of(const Attribution& attribution) {
-    const JobOutcome outcome = attribution.outcome;
-    if (outcome == JobOutcome::failed || outcome == JobOutcome::hung || !attribution.nodes.empty())
+  static Status status_of(const attribution::Attribution& attribution) {
+    const attribution::JobOutcome outcome = attribution.outcome;
+    if (outcome == attribution::JobOutcome::failed || outcome == attribution::JobOutcome::hung ||
+        !attribution.nodes.empty())
       return Status::Fail;
-    return outcome == JobOutcome::unknown ? Status::Skip : Status::Pass;
+    return outcome == attribution::JobOutcome::unknown ? Status::Skip : Status::Pass;
   }
 
-  AttributeRequest request_;
+  attribution::AttributeRequest request_;
   HostOptions reach_;
   std::string since_;
   std::string until_;
@@ -109,4 +132,4 @@ CommandEntry attribute_command() {
           [] { return std::make_unique<AttributeCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

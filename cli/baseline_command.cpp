@@ -10,7 +10,7 @@
 #include "results/storage/stored_runs.hpp"
 #include "results/storage/stored_views.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 class BaselineCommand final : public CliCommand {
@@ -24,7 +24,7 @@ class BaselineCommand final : public CliCommand {
   }
 
   int run(Console& console) override {
-    const auto state = state_directory(state_dir_);
+    const auto state = run::state_directory(state_dir_);
     const bool no_more = runs_.empty() && percent_ == 0;
     document_["action"] = action_;
     std::string text;
@@ -33,9 +33,9 @@ class BaselineCommand final : public CliCommand {
     } else if (action_ == "list" && name_.empty() && no_more) {
       text = list(state);
     } else if (action_ == "show" && !name_.empty() && no_more) {
-      text = show(load_baseline(state, name_));
+      text = show(storage::load_baseline(state, name_));
     } else if (action_ == "delete" && !name_.empty() && no_more) {
-      delete_baseline(state, name_);
+      storage::delete_baseline(state, name_);
       document_["name"] = name_;
       text = fmt::format("Deleted the baseline '{}'.\n", name_);
     } else {
@@ -43,40 +43,51 @@ class BaselineCommand final : public CliCommand {
           "baseline takes one of: save NAME RUN... [--tolerance PERCENT]; list; show NAME; delete NAME",
           "For example: mndiag baseline save known-good last");
     }
-    console.print(console.json ? document_text(document_) : text);
+    console.print(console.json ? rendering::document_text(document_) : text);
     return 0;
   }
 
   std::string save(const std::filesystem::path& state) {
     std::vector<Report> reports;
     for (const auto& run : runs_)
-      std::ranges::move(read_baseline_runs(find_result(state, run)), std::back_inserter(reports));
-    const Baseline baseline =
-        make_baseline(name_, reports, percent_ > 0 ? std::optional(percent_ / 100) : std::nullopt);
-    const bool replaced = store_baseline(state, baseline);
+      std::ranges::move(storage::read_baseline_runs(storage::find_result(state, run)),
+                        std::back_inserter(reports));
+    const baselines::Baseline baseline =
+        baselines::make_baseline(name_, reports, percent_ > 0 ? std::optional(percent_ / 100) : std::nullopt);
+    const bool replaced = storage::store_baseline(state, baseline);
+    std::vector<std::string> notices;
+    for (const auto& report : reports) {
+      if (report.findings.empty()) continue;
+      notices.push_back(fmt::format("The run {} had {}, so it may not be a good reference. The first: {}",
+                                    report.run.id, count_of_warnings(report.findings),
+                                    report.findings.front().message));
+    }
     document_["replaced"] = replaced;
-    return show(baseline) + fmt::format("\n{}. Use it with --baseline {}.\n",
-                                        replaced ? "Saved in place of the old one" : "Saved", name_);
+    document_["notices"] = notices;
+    return show(baseline) + rendering::notices_text(notices, Console::style()) +
+           fmt::format("\n{}. Use it with --baseline {}.\n",
+                       replaced ? "Saved in place of the old one" : "Saved", name_);
   }
 
-  std::string show(const Baseline& baseline) {
+  std::string show(const baselines::Baseline& baseline) {
     document_["baseline"] = to_json_value(baseline);
-    return baseline_table(baseline, Console::style());
+    return rendering::baseline_table(baseline, Console::style());
   }
 
   std::string list(const std::filesystem::path& state) {
-    std::vector<Baseline> baselines;
+    std::vector<baselines::Baseline> baselines;
     std::vector<std::string> notices;
-    for (const auto& name : baseline_names(state)) {
+    for (const auto& name : storage::baseline_names(state)) {
       try {
-        baselines.push_back(load_baseline(state, name));
+        baselines.push_back(storage::load_baseline(state, name));
       } catch (const CannotProceed& error) {
         notices.emplace_back(error.what());
       }
     }
     document_["baselines"] = to_json_value(baselines);
     document_["notices"] = notices;
-    return baseline_list_table(baselines, Console::style()) + notices_text(notices, Console::style());
+    return rendering::baseline_list_table(baselines, Console::style()) +
+           rendering::notices_text(notices, Console::style());
   }
 
   std::string action_;
@@ -84,7 +95,7 @@ class BaselineCommand final : public CliCommand {
   std::vector<std::string> runs_;
   std::string state_dir_;
   double percent_ = 0;
-  Json document_ = document_header("baseline");
+  Json document_ = rendering::document_header("baseline");
 };
 
 }  // namespace
@@ -94,4 +105,4 @@ CommandEntry baseline_command() {
           [] { return std::make_unique<BaselineCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -7,7 +7,7 @@
 #include "results/rendering/document.hpp"
 #include "results/rendering/table.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 
 #define MNDIAG_ENTRY(name) CommandEntry name##_command();
 #include "command.entries"
@@ -44,8 +44,8 @@ CommandOptions options_by_command() {
 }
 
 void CliCommand::show_failure(Console& console, const std::string& name, const Failure& failure) {
-  if (console.json) console.print_document(document_header(name, failure));
-  if (!console.json) Console::print_error(failure_text(failure, style_of(STDERR_FILENO)));
+  if (console.json) console.print_document(rendering::document_header(name, failure));
+  if (!console.json) Console::print_error(rendering::failure_text(failure, style_of(STDERR_FILENO)));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -7,7 +7,7 @@
 #include "cli/console.hpp"
 #include "cli/options/configuration.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 
 // One of mndiag's commands. Each has CommonOptions besides those that it declares.
 class CliCommand {
@@ -43,4 +43,4 @@ struct CommonOptions {
 // For their names, kinds and help only: they cannot take values.
 CommandOptions options_by_command();
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

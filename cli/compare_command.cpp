@@ -5,7 +5,7 @@
 #include "results/storage/stored_runs.hpp"
 #include "results/storage/stored_views.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 class CompareCommand final : public CliCommand {
@@ -19,14 +19,15 @@ class CompareCommand final : public CliCommand {
 
   int run(Console& console) override {
     const auto report = [&](const std::string& name) {
-      return read_view(find_result(state_directory(state_dir_), name)).report;
+      return storage::read_view(storage::find_result(run::state_directory(state_dir_), name)).report;
     };
     const Report before = report(before_);
-    const Comparison comparison =
-        compare_runs(before, report(after_), percent_ > 0 ? std::optional(percent_ / 100) : std::nullopt);
-    Json document = document_header("compare");
+    const baselines::Comparison comparison = baselines::compare_runs(
+        before, report(after_), percent_ > 0 ? std::optional(percent_ / 100) : std::nullopt);
+    Json document = rendering::document_header("compare");
     document.update(to_json_value(comparison));
-    console.print(console.json ? document_text(document) : comparison_table(comparison, Console::style()));
+    console.print(console.json ? rendering::document_text(document)
+                               : rendering::comparison_table(comparison, Console::style()));
     return 0;
   }
 
@@ -43,4 +44,4 @@ CommandEntry compare_command() {
           [] { return std::make_unique<CompareCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -6,12 +6,12 @@
 #include "results/model/text.hpp"
 #include "workloads/catalogue/catalogue.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 std::vector<std::string> parameter_names() {
-  std::vector<ParameterGroup> groups = workloads();
-  groups.push_back(open_mpi_parameters());
+  std::vector<catalogue::ParameterGroup> groups = catalogue::workloads();
+  groups.push_back(catalogue::open_mpi_parameters());
   std::vector<std::string> names;
   for (const auto& group : groups) {
     for (const auto& parameter : group.parameters) names.push_back(group.name + "." + parameter.name + "=");
@@ -34,7 +34,7 @@ std::vector<std::string> values_of(const Option& option) {
   if (option.type == "DIR") return {":folder"};
   if (const auto found = by_name.find(option.long_name()); found != by_name.end()) return found->second;
   std::vector<std::string> names;
-  for (const auto& workload : workloads()) {
+  for (const auto& workload : catalogue::workloads()) {
     if (option.long_name() == "run") names.push_back(workload.name);
   }
   return names;
@@ -75,4 +75,4 @@ std::string completions(const std::vector<std::string>& typed) {
   return text;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -11,7 +11,7 @@
 #include "orchestrator/system/subprocess.hpp"
 #include "results/rendering/document.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 bool write_all(int descriptor, std::string_view text) {
@@ -27,17 +27,17 @@ bool write_all(int descriptor, std::string_view text) {
 
 }  // namespace
 
-Style style_of(int descriptor) {
-  Style style;
+rendering::Style style_of(int descriptor) {
+  rendering::Style style;
   winsize size{};
   if (isatty(descriptor) == 0) return style;
-  style.colour = environment_variable("NO_COLOR").empty() && environment_variable("TERM") != "dumb";
+  style.colour = os::environment_variable("NO_COLOR").empty() && os::environment_variable("TERM") != "dumb";
   if (ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
     style.width = std::clamp<std::size_t>(size.ws_col, 40, 120);
   return style;
 }
 
-Style Console::style() { return style_of(STDOUT_FILENO); }
+rendering::Style Console::style() { return style_of(STDOUT_FILENO); }
 
 void Console::print(std::string_view text) {
   if (write_failed_ || write_all(STDOUT_FILENO, text)) return;
@@ -45,8 +45,8 @@ void Console::print(std::string_view text) {
   print_error(fmt::format("mndiag: the result could not be written: {}\n", std::strerror(errno)));
 }
 
-void Console::print_document(const Json& document) { print(document_text(document)); }
+void Console::print_document(const Json& document) { print(rendering::document_text(document)); }
 
 void Console::print_error(std::string_view text) { write_all(STDERR_FILENO, text); }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

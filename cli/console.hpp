@@ -6,7 +6,7 @@
 #include "results/model/json.hpp"
 #include "results/rendering/columns.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 
 // Where a command's result goes.
 class Console {
@@ -14,7 +14,7 @@ class Console {
   bool json = false;
 
   // For standard output.
-  [[nodiscard]] static Style style();
+  [[nodiscard]] static rendering::Style style();
 
   // A failure to write is remembered, and told on standard error.
   void print(std::string_view text);
@@ -27,6 +27,6 @@ class Console {
   bool write_failed_ = false;
 };
 
-Style style_of(int descriptor);
+rendering::Style style_of(int descriptor);
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -19,7 +19,7 @@
 #include "results/rendering/table.hpp"
 #include "version.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 // Options alone mean `run`, as in dcgmi mndiag.
@@ -37,13 +37,14 @@ const CommandEntry& take_command(std::vector<std::string>& arguments) {
 }
 
 std::string list_of_commands() {
-  std::vector<Row> rows;
+  std::vector<rendering::Row> rows;
   for (const auto& entry : commands()) rows.push_back({entry.name, entry.summary});
-  return "Commands (see 'mndiag COMMAND --help'):\n" + columns(rows, {}, 2) + "\nThe manual is 'man mndiag'.";
+  return "Commands (see 'mndiag COMMAND --help'):\n" + rendering::columns(rows, {}, 2) +
+         "\nThe manual is 'man mndiag'.";
 }
 
 void print_about(Console& console, const char* key, const std::string& value, const std::string& text) {
-  Json document = document_header(key);
+  Json document = rendering::document_header(key);
   document[key] = value;
   if (console.json) console.print_document(document);
   if (!console.json) console.print(text);
@@ -51,10 +52,10 @@ void print_about(Console& console, const char* key, const std::string& value, co
 
 // The file that --config names, or else the first of the usual ones that exists.
 Configuration load_configuration(std::string path) {
-  const std::filesystem::path xdg = environment_variable("XDG_CONFIG_HOME");
-  if (path.empty()) path = environment_variable("MNDIAG_CONFIG");
+  const std::filesystem::path xdg = os::environment_variable("XDG_CONFIG_HOME");
+  if (path.empty()) path = os::environment_variable("MNDIAG_CONFIG");
   for (const auto& folder :
-       {xdg.is_absolute() ? xdg : home_directory() / ".config", std::filesystem::path("/etc")}) {
+       {xdg.is_absolute() ? xdg : os::home_directory() / ".config", std::filesystem::path("/etc")}) {
     const auto usual = folder / "mndiag/config.toml";
     if (std::error_code unreadable; path.empty() && exists(usual, unreadable)) path = usual;
   }
@@ -130,21 +131,21 @@ int run_user_command(std::vector<std::string> arguments) {
 }  // namespace
 
 int dispatch(const std::vector<std::string>& arguments) try {
-  fill_standard_descriptors();
+  os::fill_standard_descriptors();
   if (arguments.size() == 3 && arguments[0] == "agent" && arguments[1] == "--lease")
-    return run_agent(Seconds(parse_real(arguments[2]).value_or(0)));
-  if (arguments.size() == 2 && arguments[0] == "agent") return run_answer(arguments[1]);
-  if (arguments == std::vector<std::string>{"head"}) return run_head_session();
+    return agent::run_agent(os::Seconds(parse_real(arguments[2]).value_or(0)));
+  if (arguments.size() == 2 && arguments[0] == "agent") return agent::run_answer(arguments[1]);
+  if (arguments == std::vector<std::string>{"head"}) return serve::run_head_session();
   if (!arguments.empty() && arguments.front() == "complete") {
     Console().print(completions({arguments.begin() + 1, arguments.end()}));
     return 0;
   }
-  catch_interruptions();
-  raise_descriptor_limit();
+  os::catch_interruptions();
+  os::raise_descriptor_limit();
   return run_user_command(arguments);
 } catch (const std::exception& error) {
   Console::print_error(fmt::format("mndiag: {}\n", printable(error.what())));
   return exit_status(Failure{.stage = Stage::launch});
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

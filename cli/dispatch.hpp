@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-namespace mndiag {
+namespace mndiag::cli {
 
 // Runs the command that the arguments name, and returns the exit status.
 int dispatch(const std::vector<std::string>& arguments);
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

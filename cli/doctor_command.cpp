@@ -2,7 +2,7 @@
 #include "orchestrator/operations/doctor/doctor_report.hpp"
 #include "results/model/ranges.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 class DoctorCommand final : public CliCommand {
@@ -23,21 +23,23 @@ class DoctorCommand final : public CliCommand {
     options.flag("--allow-mixed", run_.allow_mixed, "Allow hosts that differ in GPU model, count or driver");
     options.repeatable("--ignore-process", "NAME", run_.ignored_processes,
                        "A process that does not make a GPU busy");
+    run_.declare_severities(options);
     options.flag("--allow-run-as-root", run_.allow_root, "Allow running as root");
     options.text("--state-dir", "DIR", run_.state_dir, "Where runs are kept (~/.local/state/mndiag)");
     options.flag("--strict", strict_, "Exit with 1 on Fail and 3 on Skip");
-    options.flag("--quiet", quiet_, "Print nothing on a Pass");
+    options.flag("--quiet", quiet_, "Print nothing on a Pass without a warning");
     options.flag("-v,--verbose", verbose_, "Show progress even without a terminal");
   }
 
   int run(Console& console) override {
-    DoctorRequest request{run_.request(), max_clock_skew_};
+    doctor::DoctorRequest request{run_.request(), max_clock_skew_};
     for (const auto& notice : head_.address(run_.reach).notices) request.run.notices.push_back(notice);
-    const DoctorResult result = head_.perform(doctor_operation, request, run_.reach, verbose_, quiet_);
+    const doctor::DoctorResult result =
+        head_.perform(serve::doctor_operation, request, run_.reach, verbose_, quiet_);
     if (console.json) {
-      console.print_document(doctor_document(result));
-    } else if (!quiet_ || result.status != Status::Pass) {
-      console.print(doctor_table(result, Console::style()));
+      console.print_document(doctor::doctor_document(result));
+    } else if (!quiet_ || result.status != Status::Pass || has_new_warning(result.findings)) {
+      console.print(doctor::doctor_table(result, Console::style()));
     }
     return exit_status(result.status, std::nullopt, strict_);
   }
@@ -45,12 +47,12 @@ class DoctorCommand final : public CliCommand {
   void show_failure(Console& console, const std::string& name, const Failure& failure) override {
     if (!console.json) return CliCommand::show_failure(console, name, failure);
     console.print_document(
-        doctor_document({.backend = named<Backend>(run_.backend).value_or(Backend::cuda)}, failure));
+        doctor::doctor_document({.backend = named<Backend>(run_.backend).value_or(Backend::cuda)}, failure));
   }
 
   RunOptions run_;
   HeadOption head_;
-  double max_clock_skew_ = DoctorRequest().max_clock_skew;
+  double max_clock_skew_ = doctor::DoctorRequest().max_clock_skew;
   bool strict_ = false;
   bool quiet_ = false;
   bool verbose_ = false;
@@ -63,4 +65,4 @@ CommandEntry doctor_command() {
           [] { return std::make_unique<DoctorCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

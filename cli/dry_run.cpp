@@ -10,21 +10,22 @@
 #include "results/rendering/table.hpp"
 #include "version.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
-std::vector<std::string> planned_command(const RunRequest& request) {
-  Mpirun mpirun{mpirun_path()};
+std::vector<std::string> planned_command(const run::RunRequest& request) {
+  run::Mpirun mpirun{run::mpirun_path()};
   try {
-    mpirun = find_mpirun();
+    mpirun = run::find_mpirun();
   } catch (const CannotProceed&) {
     // A plan can be shown on a machine that could not carry it out.
   }
-  return mpirun_arguments(mpirun, request, {}, state_directory(request.state_dir) / "runs/ID/hostfile", "ID");
+  return run::mpirun_arguments(mpirun, request, {},
+                               run::state_directory(request.state_dir) / "runs/ID/hostfile", "ID");
 }
 
-Json plan_document(const RunRequest& request) {
-  Report report = blank_report(request);
+Json plan_document(const run::RunRequest& request) {
+  Report report = run::blank_report(request);
   report.run.id.clear();
   report.notices = request.notices;
   for (const auto& host : request.hosts) {
@@ -35,7 +36,7 @@ Json plan_document(const RunRequest& request) {
     for (const int id : one_cpu ? std::vector{0} : host.devices)
       planned.devices.push_back({.info = {.id = id}});
   }
-  Json document = result_document(report);
+  Json document = rendering::result_document(report);
   document["dry_run"] = {{"host_list", host_list_text(request.hosts)},
                          {"startup_timeout", request.startup_seconds},
                          {"stall_timeout", request.stall_seconds},
@@ -46,26 +47,26 @@ Json plan_document(const RunRequest& request) {
 
 }  // namespace
 
-void show_plan(Console& console, const RunRequest& request) {
+void show_plan(Console& console, const run::RunRequest& request) {
   if (console.json) return console.print_document(plan_document(request));
-  std::vector<Row> rows{
+  std::vector<rendering::Row> rows{
       {"Workload", fmt::format("{} on the {} back end", request.workload, name_of(request.expect.backend))},
       {"Hosts",
        fmt::format("{} ({})", host_list_text(request.hosts), count_of(request.hosts.size(), "host"))},
-      {"Parameters", settings_text(request.parameters)},
+      {"Parameters", baselines::settings_text(request.parameters)},
       {"Time limits", fmt::format("{} s to start, {} s without progress, {} s in all",
                                   request.startup_seconds, request.stall_seconds, request.timeout_seconds)},
-      {"Run folder", (state_directory(request.state_dir) / "runs/ID").string()},
+      {"Run folder", (run::state_directory(request.state_dir) / "runs/ID").string()},
   };
-  if (!request.labels.empty()) rows.push_back({"Labels", settings_text(request.labels)});
+  if (!request.labels.empty()) rows.push_back({"Labels", baselines::settings_text(request.labels)});
   for (const auto& drill : request.drills) {
     rows.push_back(
         {"Drill", fmt::format("{} on {}", name_of(drill.kind),
                               drill.device ? device_name(drill.host, *drill.device) : drill.host)});
   }
   rows.push_back({"Command", shell_command(planned_command(request))});
-  console.print("This is a dry run: no host was contacted.\n\n" + columns(rows, Console::style()) +
-                notices_text(request.notices, Console::style()));
+  console.print("This is a dry run: no host was contacted.\n\n" + rendering::columns(rows, Console::style()) +
+                rendering::notices_text(request.notices, Console::style()));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

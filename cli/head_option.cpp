@@ -1,14 +1,14 @@
 #include "cli/head_option.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 
-HeadAddress HeadOption::address(const HostOptions& reach) const {
-  HeadAddress head = parse_head_address(address_);
-  const Access to_hosts = reach.access();
+serve::HeadAddress HeadOption::address(const HostOptions& reach) const {
+  serve::HeadAddress head = serve::parse_head_address(address_);
+  const transport::Access to_hosts = reach.access();
   head.access.ssh_command = to_hosts.ssh_command;
   head.access.remote_prefix = to_hosts.remote_prefix;
-  head.stall = Seconds(reach.stall_timeout);
+  head.stall = os::Seconds(reach.stall_timeout);
   return head;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -4,7 +4,7 @@
 #include "cli/run_options.hpp"
 #include "orchestrator/operations/serve/operations.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 
 // --hostEngineAddress, for the commands that a remote head can perform.
 class HeadOption {
@@ -15,19 +15,19 @@ class HeadOption {
   }
 
   // Throws a usage failure.
-  [[nodiscard]] HeadAddress address(const HostOptions& reach) const;
+  [[nodiscard]] serve::HeadAddress address(const HostOptions& reach) const;
 
   // Shows the progress, as ProgressDisplay does.
   template <class Result, class Request>
-  Result perform(const Operation<Result, Request>& operation, const Request& request,
+  Result perform(const serve::Operation<Result, Request>& operation, const Request& request,
                  const HostOptions& reach, bool verbose = false, bool quiet = false) const {
-    const HeadAddress head = address(reach);
+    const serve::HeadAddress head = address(reach);
     ProgressDisplay display(verbose, quiet);
-    return operation.on(head, request, [&](const Progress& progress) { display.show(progress); });
+    return operation.on(head, request, [&](const run::Progress& progress) { display.show(progress); });
   }
 
  private:
   std::string address_ = "localhost";
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -2,18 +2,20 @@
 
 #include "cli/command.hpp"
 #include "orchestrator/run/head.hpp"
+#include "results/model/criteria.hpp"
 #include "results/model/text.hpp"
 #include "results/rendering/document.hpp"
 #include "results/storage/history.hpp"
 #include "results/storage/history_query.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 class HistoryCommand final : public CliCommand {
   void declare(Options& options) override {
     constexpr int century = 36'500;
-    options.argument("HOST", query_.subject, "A host, or a GPU's UUID (all hosts)", false);
+    options.argument("HOST", query_.subject, "A host, or a GPU's UUID or serial number (all hosts)", false);
+    options.text("--code", "CODE", code_, "List only the findings with this code");
     options.integer("--days", "N", days_, 1, century, "Look back only so many days");
     options.integer("--limit", "N", query_.limit, 1, 1'000'000, "How many runs or verdicts to list (20)");
     options.flag("--rebuild", rebuild_, "First read all run folders again");
@@ -26,22 +28,23 @@ class HistoryCommand final : public CliCommand {
     if (prune_days_ > 0 && (!query_.subject.empty() || rebuild_))
       throw_usage("--prune deletes whole runs, and goes with neither a host nor --rebuild");
     if (dry_run_ && prune_days_ == 0) throw_usage("--dry-run goes only with --prune");
-    const auto state = state_directory(state_dir_);
+    const auto state = run::state_directory(state_dir_);
     if (prune_days_ > 0) return prune(console, state);
 
-    const auto notices = rebuild_ ? rebuild_history(state) : std::vector<std::string>();
+    const auto notices = rebuild_ ? storage::rebuild_history(state) : std::vector<std::string>();
+    if (!code_.empty()) query_.code = parse_fault_code(code_, "--code");
     if (days_ > 0) query_.since = days_ago(days_);
-    HistoryView view = look_up_history(state, query_);
+    rendering::HistoryView view = storage::look_up_history(state, query_);
     if (rebuild_) view.notices = notices;
-    console.json ? console.print_document(history_document(view))
-                 : console.print(history_table(view, Console::style()));
+    console.json ? console.print_document(rendering::history_document(view))
+                 : console.print(rendering::history_table(view, Console::style()));
     return 0;
   }
 
   int prune(Console& console, const std::filesystem::path& state) const {
     const std::string before = days_ago(prune_days_);
-    const auto ids = prune_history(state, before, dry_run_);
-    Json document = document_header("history");
+    const auto ids = storage::prune_history(state, before, dry_run_);
+    Json document = rendering::document_header("history");
     document.update({{"dry_run", dry_run_}, {"before", before}, {"pruned", ids}});
     std::string text = fmt::format("{} {} from before {}.\n", dry_run_ ? "Would delete" : "Deleted",
                                    count_of(ids.size(), "folder"), before);
@@ -54,8 +57,9 @@ class HistoryCommand final : public CliCommand {
     return utc_text(std::chrono::system_clock::now() - std::chrono::days(days));
   }
 
-  HistoryQuery query_;
+  storage::HistoryQuery query_;
   std::string state_dir_;
+  std::string code_;
   int days_ = 0;
   int prune_days_ = 0;
   bool rebuild_ = false;
@@ -65,8 +69,9 @@ class HistoryCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry history_command() {
-  return {"history", "Show past verdicts, trends and repeat offenders, of all hosts, one host or one GPU.",
+  return {"history",
+          "Show past verdicts, findings, trends and repeat offenders, of all hosts, one host or one GPU.",
           [] { return std::make_unique<HistoryCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -11,7 +11,7 @@
 #include "results/storage/files.hpp"
 #include "results/storage/stored_views.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 // A device, a pipe, or whatever /dev/stdout leads to: it is written to, and never replaced.
@@ -55,9 +55,9 @@ Outputs::File Outputs::parse(const std::string& text) {
     throw_usage(fmt::format("--output needs FORMAT=FILE, such as html=report.html, not {}", quote(text)),
                 "For standard output, use 'mndiag show last --format FORMAT'.");
   }
-  const Format format = parse_format(text.substr(0, equals));
+  const rendering::Format format = rendering::parse_format(text.substr(0, equals));
   const auto path =
-      name.starts_with("~/") ? home_directory() / name.substr(2) : std::filesystem::absolute(name);
+      name.starts_with("~/") ? os::home_directory() / name.substr(2) : std::filesystem::absolute(name);
   if (is_stream(path)) return {format, path};
   std::error_code error;
   const auto target = std::filesystem::weakly_canonical(path, error);  // A link stays a link.
@@ -74,11 +74,12 @@ void Outputs::check() {
   }
 }
 
-std::optional<Failure> Outputs::write(const ResultView& view) const {
+std::optional<Failure> Outputs::write(const rendering::ResultView& view) const {
   std::vector<Problem> problems;
   for (const auto& [format, path] : files_) {
     try {
-      (is_stream(path) ? append_to_file : write_atomically)(path, render(view, format));
+      (is_stream(path) ? storage::append_to_file : storage::write_atomically)(
+          path, rendering::render(view, format));
     } catch (const std::system_error& error) {
       problems.push_back(unwritable_output(error.what()));
     }
@@ -87,18 +88,18 @@ std::optional<Failure> Outputs::write(const ResultView& view) const {
 }
 
 void Outputs::write(Report& report) const {
-  const auto failure = files_.empty() ? std::nullopt : write(stored_view(report, report.run.dir));
+  const auto failure = files_.empty() ? std::nullopt : write(storage::stored_view(report, report.run.dir));
   if (!failure) return;
   report.notices.push_back(report.failure ? failure->message : verdict_kept(report.status, report.run));
   if (!report.failure) report.set_failure(*failure);
 }
 
-void Outputs::write(SweepReport& sweep) const {
-  const auto failure = files_.empty() ? std::nullopt : write(stored_view(sweep, sweep.run.dir));
+void Outputs::write(rendering::SweepReport& sweep) const {
+  const auto failure = files_.empty() ? std::nullopt : write(storage::stored_view(sweep, sweep.run.dir));
   if (!failure) return;
   sweep.notices.push_back(sweep.failure ? failure->message : verdict_kept(sweep.status, sweep.run));
   if (!sweep.failure) sweep.failure = failure;
   sweep.status.reset();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -5,7 +5,7 @@
 #include "cli/options/options.hpp"
 #include "results/rendering/result_view.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 
 // The option --output FORMAT=FILE, of a run, a sweep and `show`.
 class Outputs {
@@ -20,13 +20,13 @@ class Outputs {
   // only a failure, so that no file goes on saying Pass. If a file cannot be written, the result gets a
   // rendering failure, unless it has another.
   void write(Report& report) const;
-  void write(SweepReport& sweep) const;
+  void write(rendering::SweepReport& sweep) const;
   // Returns what could not be written.
-  [[nodiscard]] std::optional<Failure> write(const ResultView& view) const;
+  [[nodiscard]] std::optional<Failure> write(const rendering::ResultView& view) const;
 
  private:
   struct File {
-    Format format;
+    rendering::Format format;
     std::filesystem::path path;
   };
   static File parse(const std::string& text);
@@ -35,4 +35,4 @@ class Outputs {
   std::vector<File> files_;  // Those that check() has accepted.
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

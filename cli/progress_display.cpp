@@ -8,7 +8,7 @@
 #include "cli/console.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 std::string time_left(double seconds_left) {
@@ -17,7 +17,7 @@ std::string time_left(double seconds_left) {
   return fmt::format("{}:{:02}:{:02} left", seconds / 3600, seconds / 60 % 60, seconds % 60);
 }
 
-std::string bar_text(const Progress& progress) {
+std::string bar_text(const run::Progress& progress) {
   constexpr int width = 30;
   std::string text = printable(progress.step);
   if (!progress.fraction) return text + "...";
@@ -36,7 +36,7 @@ ProgressDisplay::~ProgressDisplay() {
     Console::print_error(fmt::format("\r{:{}}\r", "", shown_.size() + 2));  // And any ^C.
 }
 
-void ProgressDisplay::show(const Progress& progress) {
+void ProgressDisplay::show(const run::Progress& progress) {
   if (bar_) {
     const std::string text = bar_text(progress).substr(0, style_of(STDERR_FILENO).width - 3);
     if (text != shown_)
@@ -54,4 +54,4 @@ void ProgressDisplay::show(const Progress& progress) {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

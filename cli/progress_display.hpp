@@ -2,7 +2,7 @@
 
 #include "orchestrator/run/request.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 
 // On standard error: a bar if that is a terminal, a line for each step if `verbose`, and otherwise nothing.
 class ProgressDisplay {
@@ -12,7 +12,7 @@ class ProgressDisplay {
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
   ~ProgressDisplay();
 
-  void show(const Progress& progress);
+  void show(const run::Progress& progress);
 
  private:
   bool bar_;
@@ -20,4 +20,4 @@ class ProgressDisplay {
   std::string shown_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

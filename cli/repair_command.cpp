@@ -2,17 +2,18 @@
 
 #include "cli/options/parser.hpp"
 #include "cli/run_options.hpp"
-#include "orchestrator/operations/repair/rendering.hpp"
+#include "orchestrator/operations/repair/repair.hpp"
 #include "orchestrator/run/head.hpp"
 #include "results/model/text.hpp"
 #include "results/model/text_file.hpp"
 #include "results/rendering/table.hpp"
+#include "results/repair/rendering.hpp"
 #include "results/storage/stored_runs.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
-RunRequest run_request_from(const std::vector<std::string>& arguments) {
+run::RunRequest run_request_from(const std::vector<std::string>& arguments) {
   RunOptions run;
   Options options;
   run.declare(options);
@@ -23,7 +24,7 @@ RunRequest run_request_from(const std::vector<std::string>& arguments) {
 class RepairCommand final : public CliCommand {
   void declare(Options& options) override {
     options.text("--from", "FILE", from_,
-                 "The JSON of a run, a sweep, an attribution or a watch; - for standard input");
+                 "A result in JSON, an id, last or last-attribution; - for standard input");
     options.text("--policy", "FILE", policy_, "What may be done without approval, and each action's command");
     options.flag("--apply", apply_, "Carry out the plan; without --from, go on with the open repairs");
     options.repeatable("--approve", "ID", approved_, "Approve this action, and carry it out");
@@ -34,39 +35,42 @@ class RepairCommand final : public CliCommand {
   }
 
   int run(Console& console) override {
-    const RepairRequest asked = request();
-    const RepairResult result = repair(asked);
-    if (console.json) console.print_document(repair_document(result, asked.apply));
-    if (!console.json) console.print(repair_table(result, Console::style()));
+    const repair::RepairRequest asked = request();
+    const repair::RepairResult result = repair::repair(asked);
+    if (console.json) console.print_document(repair::repair_document(result, asked.apply));
+    if (!console.json) console.print(repair::repair_table(result, Console::style()));
     if (!console.json && result.failure)
-      Console::print_error(failure_text(*result.failure, style_of(STDERR_FILENO)));
-    return exit_status(leaves_work_to_do(result) ? Status::Fail : Status::Pass, result.failure, strict_);
+      Console::print_error(rendering::failure_text(*result.failure, style_of(STDERR_FILENO)));
+    return exit_status(repair::leaves_work_to_do(result) ? Status::Fail : Status::Pass, result.failure,
+                       strict_);
   }
 
-  [[nodiscard]] RepairRequest request() const {
+  [[nodiscard]] repair::RepairRequest request() const {
     const std::vector<bool> given{!from_.empty(), !approved_.empty(), !cancelled_.empty()};
     if (std::count(given.begin(), given.end(), true) > 1)
       throw_usage("give only one of --from, --approve and --cancel", "See 'mndiag repair --help'.");
-    RepairRequest request{.approved = approved_,
-                          .cancelled = cancelled_,
-                          .apply = cancelled_.empty() && (apply_ || !approved_.empty()),
-                          .state_dir = state_directory(state_dir_),
-                          .make_run_request = run_request_from};
-    if (!policy_.empty()) request.policy = read_repair_policy(policy_);
+    repair::RepairRequest request{.approved = approved_,
+                                  .cancelled = cancelled_,
+                                  .apply = cancelled_.empty() && (apply_ || !approved_.empty()),
+                                  .state_dir = run::state_directory(state_dir_),
+                                  .make_run_request = run_request_from};
+    if (!policy_.empty()) request.policy = repair::read_repair_policy(policy_);
     if (!from_.empty()) request.evidence = read_evidence(request.state_dir);
     if (verbose_ || isatty(STDERR_FILENO) != 0)
       request.on_step = [](const std::string& step) { Console::print_error(printable(step) + "\n"); };
     return request;
   }
 
-  [[nodiscard]] RepairEvidence read_evidence(const std::filesystem::path& state_dir) const {
+  [[nodiscard]] repair::RepairEvidence read_evidence(const std::filesystem::path& state_dir) const {
     constexpr std::size_t max_bytes = std::size_t{512} << 20U;
     const std::string path = from_ == "-" ? "/dev/stdin" : from_;
     std::error_code unreadable;
     const bool is_file =
         std::filesystem::exists(path, unreadable) && !std::filesystem::is_directory(path, unreadable);
-    return read_repair_evidence(
-        read_user_file(is_file ? path : find_result(state_dir, path).string(), "evidence", max_bytes), from_);
+    return repair::read_repair_evidence(
+        read_user_file(is_file ? path : storage::find_evidence(state_dir, path).string(), "evidence",
+                       max_bytes),
+        from_);
   }
 
   std::string from_;
@@ -86,4 +90,4 @@ CommandEntry repair_command() {
           [] { return std::make_unique<RepairCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -10,7 +10,7 @@
 #include "results/rendering/document.hpp"
 #include "results/rendering/table.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 class RunCommand final : public CliCommand {
@@ -21,27 +21,27 @@ class RunCommand final : public CliCommand {
     options.flag("--strict", strict_, "Exit with 1 on Fail and 3 on Skip");
     options.flag("--isolate", isolate_, "If no culprit is named, run again on small groups");
     options.flag("--dry-run", dry_run_, "Show the plan, and contact no host");
-    options.flag("--quiet", quiet_, "Print nothing on a Pass");
+    options.flag("--quiet", quiet_, "Print nothing on a Pass without a new warning");
     options.flag("-v,--verbose", verbose_, "Show progress even without a terminal");
   }
 
   int run(Console& console) override {
     outputs_.check();
-    RunRequest request = options_.request();
+    run::RunRequest request = options_.request();
     for (const auto& notice : head_.address(options_.reach).notices) request.notices.push_back(notice);
     if (dry_run_) {
-      show_plan(console, with_nvidia_program(request));
+      show_plan(console, run::with_nvidia_program(request));
       return 0;
     }
-    Report report = head_.perform(isolate_ ? isolate_operation : run_operation, request, options_.reach,
-                                  verbose_, quiet_);
+    Report report = head_.perform(isolate_ ? serve::isolate_operation : serve::run_operation, request,
+                                  options_.reach, verbose_, quiet_);
     outputs_.write(report);
     show(console, report);
     return exit_status(report.status, report.failure, strict_);
   }
 
   void show_failure(Console& console, const std::string& /*name*/, const Failure& failure) override {
-    Report report = blank_report(
+    Report report = run::blank_report(
         {.workload = lower_case(options_.workload),
          .expect = {.backend = named<Backend>(lower_case(options_.backend)).value_or(Backend::cuda)}});
     report.run.id.clear();
@@ -52,11 +52,11 @@ class RunCommand final : public CliCommand {
 
   void show(Console& console, const Report& report) const {
     if (console.json) {
-      console.print(result_text(report));
+      console.print(rendering::result_text(report));
     } else if (report.failure) {
-      Console::print_error(result_table(report, style_of(STDERR_FILENO)));
-    } else if (!quiet_ || report.status != Status::Pass) {
-      console.print(result_table(report, Console::style()));
+      Console::print_error(rendering::result_table(report, style_of(STDERR_FILENO)));
+    } else if (!quiet_ || report.status != Status::Pass || has_new_warning(report.findings)) {
+      console.print(rendering::result_table(report, Console::style()));
     }
   }
 
@@ -77,4 +77,4 @@ CommandEntry run_command() {
           [] { return std::make_unique<RunCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

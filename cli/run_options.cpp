@@ -10,7 +10,7 @@
 #include "results/model/text.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 Dictionary key_values(const std::vector<std::string>& texts, const char* option) {
@@ -74,6 +74,7 @@ Criteria criteria_of(const RunOptions& options) {
   // The first that matches holds, so a later one goes in front.
   for (const auto& text : options.min_bandwidths)
     criteria.min_bandwidths.insert(criteria.min_bandwidths.begin(), parse_min_bandwidth(text));
+  read_severities(options.tolerated, options.fail_on, criteria);
   return criteria;
 }
 
@@ -102,18 +103,18 @@ void HostOptions::declare_access(Options& options) {
 HostList HostOptions::hosts() const {
   if (!host_lists.empty()) return parse_host_list(join(host_lists, ";"));
   if (may_be_empty) return {};
-  const std::string job_hosts = environment_variable("SLURM_JOB_NODELIST");
+  const std::string job_hosts = os::environment_variable("SLURM_JOB_NODELIST");
   if (job_hosts.empty())
     throw_usage("--hostList is required", "Name the hosts, as in --hostList 'a;b'. See 'mndiag --help'.");
   return parse_host_list(job_hosts);
 }
 
-Access HostOptions::access() const {
+transport::Access HostOptions::access() const {
   if (!remote_prefix.empty() && !remote_prefix.starts_with('/')) {
     throw_usage(fmt::format("--remote-prefix must be an absolute path, not {}", quote(remote_prefix)));
   }
-  Access access{split_command(ssh_command), remote_prefix};
-  choose_transport(transport, access);
+  transport::Access access{split_command(ssh_command), remote_prefix};
+  transport::choose_transport(transport, access);
   return access;
 }
 
@@ -133,6 +134,7 @@ void RunOptions::declare(Options& options) {
   options.repeatable("--drill", "KIND:HOST[=GPU]", drills, "Stage a harmless crash, hang, corrupt or slow");
   options.repeatable("--env", "K=V", environment, "Pass a variable to the ranks");
   options.repeatable("--label", "K=V", labels, "Tag the run");
+  declare_severities(options);
   options.flag("--fail-slow", fail_slow, "Fail a part that is slower than its peers");
   options.repeatable("--min-bandwidth", "[PATH=]GB_PER_S", min_bandwidths, "Fail what is slower than this");
   options.text("--baseline", "NAME", baseline, "Fail what is slower than this saved baseline");
@@ -142,37 +144,44 @@ void RunOptions::declare(Options& options) {
   options.text("--state-dir", "DIR", state_dir, "Where runs are kept (~/.local/state/mndiag)");
 }
 
-RunRequest RunOptions::request() const {
+void RunOptions::declare_severities(Options& options) {
+  options.repeatable("--tolerate", "CODES", tolerated, "These faults are warnings; see 'mndiag list faults'");
+  options.repeatable("--fail-on", "CODES", fail_on, "These faults are errors; 'warning' stands for all");
+}
+
+run::RunRequest RunOptions::request() const {
   const Backend chosen_backend = parse_backend(backend);
   if (drills.size() > 1) throw_usage("--drill stages one fault, and was given more than once");
-  const ParameterGroup& group = find_workload(workload);
-  ResolvedParameters resolved = resolve_parameters(group, parameters, !nvidia_program_path().empty());
+  const catalogue::ParameterGroup& group = catalogue::find_workload(workload);
+  catalogue::ResolvedParameters resolved =
+      catalogue::resolve_parameters(group, parameters, !run::nvidia_program_path().empty());
   HostList list = reach.hosts();
 
-  RunRequest request{.hosts = std::move(list.hosts),
-                     .workload = group.name,
-                     .parameters = std::move(resolved.values),
-                     .expect = {chosen_backend, expect_gpus > 0 ? std::optional(expect_gpus) : std::nullopt,
-                                allow_mixed, ignored_processes},
-                     .criteria = criteria_of(*this),
-                     .racks = rack_file.empty() ? Dictionary{} : read_rack_file(rack_file),
-                     .access = reach.access(),
-                     .startup_seconds = startup_timeout,
-                     .stall_seconds = reach.stall_timeout,
-                     .timeout_seconds = timeout,
-                     .environment = key_values(environment, "--env"),
-                     .labels = key_values(labels, "--label"),
-                     .state_dir = state_dir,
-                     .baseline = baseline,
-                     .allow_root = allow_root,
-                     .notices = std::move(list.notices),
-                     .tuning = std::move(resolved.tuning)};
+  run::RunRequest request{
+      .hosts = std::move(list.hosts),
+      .workload = group.name,
+      .parameters = std::move(resolved.values),
+      .expect = {chosen_backend, expect_gpus > 0 ? std::optional(expect_gpus) : std::nullopt, allow_mixed,
+                 ignored_processes},
+      .criteria = criteria_of(*this),
+      .racks = rack_file.empty() ? Dictionary{} : read_rack_file(rack_file),
+      .access = reach.access(),
+      .startup_seconds = startup_timeout,
+      .stall_seconds = reach.stall_timeout,
+      .timeout_seconds = timeout,
+      .environment = key_values(environment, "--env"),
+      .labels = key_values(labels, "--label"),
+      .state_dir = state_dir,
+      .baseline = baseline,
+      .allow_root = allow_root,
+      .notices = std::move(list.notices),
+      .tuning = std::move(resolved.tuning)};
   request.notices.insert(request.notices.end(), resolved.notices.begin(), resolved.notices.end());
   if (timeout == 0)
     request.timeout_seconds =
-        Parameters(group.name, request.parameters).real("time_to_run") + startup_timeout + 60;
+        catalogue::Parameters(group.name, request.parameters).real("time_to_run") + startup_timeout + 60;
   for (const auto& drill : drills) request.drills.push_back(parse_drill(drill, request.hosts));
   return request;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -3,7 +3,7 @@
 #include "cli/command.hpp"
 #include "orchestrator/run/request.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 
 // The value of --backend. Throws a usage failure.
 Backend parse_backend(const std::string& text);
@@ -22,7 +22,7 @@ struct HostOptions {
   void declare_access(Options& options);
   // These throw a usage failure.
   [[nodiscard]] HostList hosts() const;
-  [[nodiscard]] Access access() const;
+  [[nodiscard]] transport::Access access() const;
 };
 
 // The options that describe a run.
@@ -46,10 +46,14 @@ struct RunOptions {
   std::string baseline;
   std::string required_path;
   std::string rack_file;
+  std::vector<std::string> tolerated;
+  std::vector<std::string> fail_on;
 
   void declare(Options& options);
+  // Only --tolerate and --fail-on.
+  void declare_severities(Options& options);
   // Throws a usage failure.
-  [[nodiscard]] RunRequest request() const;
+  [[nodiscard]] run::RunRequest request() const;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -7,7 +7,7 @@
 #include "results/model/text.hpp"
 #include "results/rendering/document.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 class ServeCommand final : public CliCommand {
@@ -28,23 +28,23 @@ class ServeCommand final : public CliCommand {
       throw_usage("--socket or --http is required", "See 'mndiag serve --help'.");
     if (socket_.starts_with("unix://")) socket_.erase(0, std::string_view("unix://").size());
     if (allow_root_) setenv("DCGM_MPIRUN_ALLOW_RUN_AS_ROOT", "1", 1);
-    std::optional<HttpProcess> http;
+    std::optional<serve::HttpProcess> http;
     if (!http_.address.empty()) http.emplace(http_);
-    EventLoop loop;
-    std::optional<SocketService> service;
+    os::EventLoop loop;
+    std::optional<serve::SocketService> service;
     if (!socket_.empty()) service.emplace(loop, socket_, max_callers_, log);
     announce(console, http ? http->address() : "");
-    while (interruption() == 0) {
+    while (os::interruption() == 0) {
       if (http) http->require_running();
       if (service) service->reap();
-      loop.run_once(Seconds(0.5));
+      loop.run_once(os::Seconds(0.5));
     }
-    return exit_status(interruption_by(interruption()));
+    return exit_status(interruption_by(os::interruption()));
   }
 
   // The one document is printed now, since it tells a script that the service is ready.
   void announce(Console& console, const std::string& http_address) const {
-    Json document = document_header("serve");
+    Json document = rendering::document_header("serve");
     document["socket"] = socket_.empty() ? Json() : Json(socket_);
     document["http"] = http_address.empty() ? Json() : Json(http_address);
     if (std::exchange(console.json, false)) console.print_document(document);
@@ -59,7 +59,7 @@ class ServeCommand final : public CliCommand {
   std::string socket_;
   int max_callers_ = 16;
   bool allow_root_ = false;
-  HttpServiceOptions http_;
+  attribution::HttpServiceOptions http_;
 };
 
 }  // namespace
@@ -69,4 +69,4 @@ CommandEntry serve_command() {
           [] { return std::make_unique<ServeCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

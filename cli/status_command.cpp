@@ -6,10 +6,10 @@
 #include "results/rendering/document.hpp"
 #include "results/rendering/table.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
-std::string holder_text(const HeldDevice& device) {
+std::string holder_text(const transport::HeldDevice& device) {
   if (device.holder) return fmt::format("run {} of user {}", device.holder->run, device.holder->user);
   std::vector<std::string> processes;
   for (const auto& process : device.processes) processes.push_back(describe(process));
@@ -17,7 +17,7 @@ std::string holder_text(const HeldDevice& device) {
 }
 
 // Devices in the same state share a row.
-std::string status_table(const FleetStatus& status) {
+std::string status_table(const operations::FleetStatus& status) {
   std::map<std::tuple<std::string, std::string, std::string>, std::vector<std::string>> devices;
   std::map<std::string, std::vector<HostChoice>> unknown;
   for (const auto& host : status.hosts) {
@@ -28,13 +28,13 @@ std::string status_table(const FleetStatus& status) {
           .push_back(device_name(host.hostname, device.id));
     }
   }
-  std::vector<Row> rows{{"Devices", "Kind", "State", "Held by"}};
+  std::vector<rendering::Row> rows{{"Devices", "Kind", "State", "Held by"}};
   for (const auto& [use, names] : devices)
     rows.push_back({fold_device_names(names), std::get<0>(use), std::get<1>(use), std::get<2>(use)});
   for (const auto& [error, hosts] : unknown) rows.push_back({host_list_text(hosts), "", "unknown", error});
-  const std::string runs = paragraph(
+  const std::string runs = rendering::paragraph(
       "Your runs on the head: ", status.runs.empty() ? "none" : join(status.runs, ", "), Console::style());
-  return rows.size() > 1 ? columns(rows, Console::style()) + "\n" + runs : runs;
+  return rows.size() > 1 ? rendering::columns(rows, Console::style()) + "\n" + runs : runs;
 }
 
 class StatusCommand final : public CliCommand {
@@ -46,14 +46,14 @@ class StatusCommand final : public CliCommand {
 
   int run(Console& console) override {
     const bool has_hosts = !reach_.host_lists.empty() || std::getenv("SLURM_JOB_NODELIST") != nullptr;
-    const StatusRequest request{has_hosts ? reach_.hosts().hosts : std::vector<HostChoice>{},
-                                parse_backend(backend_), reach_.access(), reach_.stall_timeout};
-    const FleetStatus status = head_.perform(status_operation, request, reach_);
-    Json document = document_header("status", status.failure);
+    const operations::StatusRequest request{has_hosts ? reach_.hosts().hosts : std::vector<HostChoice>{},
+                                            parse_backend(backend_), reach_.access(), reach_.stall_timeout};
+    const operations::FleetStatus status = head_.perform(serve::status_operation, request, reach_);
+    Json document = rendering::document_header("status", status.failure);
     document.update({{"hosts", to_json_value(status.hosts)}, {"runs", status.runs}});
-    console.print(console.json ? document_text(document) : status_table(status));
+    console.print(console.json ? rendering::document_text(document) : status_table(status));
     if (status.failure && !console.json)
-      Console::print_error(failure_text(*status.failure, style_of(STDERR_FILENO)));
+      Console::print_error(rendering::failure_text(*status.failure, style_of(STDERR_FILENO)));
     return status.failure ? exit_status(*status.failure) : 0;
   }
 
@@ -69,4 +69,4 @@ CommandEntry status_command() {
           [] { return std::make_unique<StatusCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -4,7 +4,7 @@
 #include "results/model/text.hpp"
 #include "results/rendering/document.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 class StopCommand final : public CliCommand {
@@ -15,15 +15,15 @@ class StopCommand final : public CliCommand {
   }
 
   int run(Console& console) override {
-    const StoppedRun stopped = head_.perform(stop_operation, request_, reach_);
-    Json document = document_header("stop");
+    const operations::StoppedRun stopped = head_.perform(serve::stop_operation, request_, reach_);
+    Json document = rendering::document_header("stop");
     document["run"] = to_json_value(stopped);
-    console.print(console.json ? document_text(document)
+    console.print(console.json ? rendering::document_text(document)
                                : fmt::format("Run {} has ended.\n", printable(stopped.id)));
     return 0;
   }
 
-  StopRequest request_;
+  operations::StopRequest request_;
   HostOptions reach_;
   HeadOption head_;
 };
@@ -34,4 +34,4 @@ CommandEntry stop_command() {
   return {"stop", "End one of your runs.", [] { return std::make_unique<StopCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

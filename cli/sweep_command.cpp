@@ -10,7 +10,7 @@
 #include "results/model/text.hpp"
 #include "results/rendering/table.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 double budget_in_seconds(const std::string& text) {
@@ -45,7 +45,7 @@ class SweepCommand final : public CliCommand {
     options.flag("--strict", strict_, "Exit with 1 on Fail and 3 on Skip");
     options.flag("--isolate", isolate_, "Has no effect: a sweep always does");
     options.flag("--dry-run", dry_run_, "Show the groups, and contact no host");
-    options.flag("--quiet", quiet_, "Print nothing on a Pass");
+    options.flag("--quiet", quiet_, "Print nothing on a Pass without a new warning");
     options.flag("-v,--verbose", verbose_, "Show progress even without a terminal");
   }
 
@@ -53,17 +53,19 @@ class SweepCommand final : public CliCommand {
     outputs_.check();
     complete_request();
     if (dry_run_) return show_groups(console);
-    SweepReport report = head_.perform(sweep_operation, request_, options_.reach, verbose_, quiet_);
+    rendering::SweepReport report =
+        head_.perform(serve::sweep_operation, request_, options_.reach, verbose_, quiet_);
     outputs_.write(report);
     show(console, report);
     return exit_status(report.status, report.failure, strict_);
   }
 
   void complete_request() {
-    const auto group_by = named<GroupBy>(lower_case(group_by_));
-    if (!group_by_.empty() && group_by != GroupBy::domain && group_by != GroupBy::rack)
+    const auto group_by = named<sweep::GroupBy>(lower_case(group_by_));
+    if (!group_by_.empty() && group_by != sweep::GroupBy::domain && group_by != sweep::GroupBy::rack)
       throw_usage(fmt::format("--group-by must be domain or rack, not {}", quote(group_by_)));
-    request_.group_by = group_by.value_or(request_.group_size > 0 ? GroupBy::size : GroupBy::domain);
+    request_.group_by =
+        group_by.value_or(request_.group_size > 0 ? sweep::GroupBy::size : sweep::GroupBy::domain);
     if (!budget_.empty()) request_.budget_seconds = budget_in_seconds(budget_);
     options_.reach.may_be_empty = !request_.partition.empty();
     request_.run = options_.request();
@@ -71,46 +73,47 @@ class SweepCommand final : public CliCommand {
   }
 
   int show_groups(Console& console) const {
-    const auto groups = planned_groups(request_);
-    SweepReport report = blank();
+    const auto groups = sweep::planned_groups(request_);
+    rendering::SweepReport report = blank();
     report.notices = request_.run.notices;
     report.notices.emplace_back("The hosts' domains, models and state may change these groups.");
-    Json document = sweep_document(report);
+    Json document = rendering::sweep_document(report);
     document["dry_run"] = {{"groups", groups}};
-    std::vector<Row> rows{{"Group", "Hosts"}};
+    std::vector<rendering::Row> rows{{"Group", "Hosts"}};
     for (const auto& group : groups) rows.push_back({std::to_string(rows.size()), fold_host_names(group)});
     if (console.json) console.print_document(document);
     if (!console.json) {
-      console.print("This is a dry run: no host was contacted.\n\n" + columns(rows, Console::style()) +
-                    notices_text(report.notices, Console::style()));
+      console.print("This is a dry run: no host was contacted.\n\n" +
+                    rendering::columns(rows, Console::style()) +
+                    rendering::notices_text(report.notices, Console::style()));
     }
     return 0;
   }
 
   void show_failure(Console& console, const std::string& /*name*/, const Failure& failure) override {
-    SweepReport report = blank();
+    rendering::SweepReport report = blank();
     report.failure = failure;
     if (!dry_run_) outputs_.write(report);
     show(console, report);
   }
 
-  [[nodiscard]] SweepReport blank() const {
-    SweepReport report{.run = blank_report(request_.run).run};
+  [[nodiscard]] rendering::SweepReport blank() const {
+    rendering::SweepReport report{.run = run::blank_report(request_.run).run};
     report.run.id.clear();
     return report;
   }
 
-  void show(Console& console, const SweepReport& report) const {
+  void show(Console& console, const rendering::SweepReport& report) const {
     if (console.json) {
-      console.print_document(sweep_document(report));
+      console.print_document(rendering::sweep_document(report));
     } else if (report.failure) {
-      Console::print_error(sweep_table(report, style_of(STDERR_FILENO)));
-    } else if (!quiet_ || report.status != Status::Pass) {
-      console.print(sweep_table(report, Console::style()));
+      Console::print_error(rendering::sweep_table(report, style_of(STDERR_FILENO)));
+    } else if (!quiet_ || report.status != Status::Pass || has_new_warning(report.findings)) {
+      console.print(rendering::sweep_table(report, Console::style()));
     }
   }
 
-  SweepRequest request_;
+  sweep::SweepRequest request_;
   RunOptions options_;
   Outputs outputs_;
   HeadOption head_;
@@ -130,4 +133,4 @@ CommandEntry sweep_command() {
           [] { return std::make_unique<SweepCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

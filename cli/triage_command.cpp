@@ -8,7 +8,7 @@
 #include "results/model/text.hpp"
 #include "results/triage/triage_views.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 class TriageCommand final : public CliCommand {
@@ -32,9 +32,9 @@ class TriageCommand final : public CliCommand {
   }
 
   void declare_those_of_a_run(Options& options) {
-    static const std::set<std::string> shared{"parameters", "backend",  "startup-timeout",   "ignore-process",
-                                              "env",        "label",    "allow-run-as-root", "min-bandwidth",
-                                              "racks",      "state-dir"};
+    static const std::set<std::string> shared{
+        "parameters",        "backend",       "startup-timeout", "ignore-process", "env",      "label",
+        "allow-run-as-root", "min-bandwidth", "racks",           "state-dir",      "tolerate", "fail-on"};
     options_.reach.declare(options);
     Options of_a_run;
     options_.declare(of_a_run);
@@ -43,7 +43,7 @@ class TriageCommand final : public CliCommand {
     }
   }
 
-  [[nodiscard]] RunRequest run_request() const {
+  [[nodiscard]] run::RunRequest run_request() const {
     const bool only_saved = options_.reach.host_lists.empty() && !(nccl_logs_.empty() && nccl_tests_.empty());
     if (only_saved && !known_good_.empty())
       throw_usage("--known-good needs --hostList, for the hosts to compare");
@@ -58,16 +58,17 @@ class TriageCommand final : public CliCommand {
   }
 
   int run(Console& console) override {
-    const std::string arguments = read_small_file("/proc/self/cmdline");
+    const std::string arguments = os::read_small_file("/proc/self/cmdline");
     const auto command = words(arguments, std::string_view("\0", 1));
-    TriageRequest request{.run = run_request(),
-                          .passive = passive_,
-                          .owners = layer_owners(owners_),
-                          .archive = archive_,
-                          .command_line = shell_command({command.begin(), command.end()})};
+    triage::TriageRequest request{.run = run_request(),
+                                  .passive = passive_,
+                                  .owners = layer_owners(owners_),
+                                  .archive = archive_,
+                                  .command_line = shell_command({command.begin(), command.end()})};
     if (!known_good_.empty()) request.known_good = parse_host_list(join(known_good_, ";")).hosts;
     read_saved_outputs(nccl_logs_, nccl_tests_, request);
-    const TriageResult result = head_.perform(triage_operation, request, options_.reach, verbose_);
+    const triage::TriageResult result =
+        head_.perform(serve::triage_operation, request, options_.reach, verbose_);
     show(console, result);
     return exit_status(result.status, result.failure, strict_);
   }
@@ -76,13 +77,13 @@ class TriageCommand final : public CliCommand {
     show(console, {.failure = failure});
   }
 
-  static void show(Console& console, const TriageResult& result) {
+  static void show(Console& console, const triage::TriageResult& result) {
     if (console.json) {
-      console.print_document(triage_document(result));
+      console.print_document(triage::triage_document(result));
     } else if (result.failure) {
-      Console::print_error(triage_text(result, style_of(STDERR_FILENO)));
+      Console::print_error(triage::triage_text(result, style_of(STDERR_FILENO)));
     } else {
-      console.print(triage_text(result, Console::style()));
+      console.print(triage::triage_text(result, Console::style()));
     }
   }
 
@@ -105,4 +106,4 @@ CommandEntry triage_command() {
           [] { return std::make_unique<TriageCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -8,7 +8,7 @@
 #include "results/model/text.hpp"
 #include "results/triage/nccl_tests.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 
 Dictionary layer_owners(const std::vector<std::string>& texts) {
   Dictionary owners;
@@ -16,9 +16,9 @@ Dictionary layer_owners(const std::vector<std::string>& texts) {
     const std::size_t equals = text.find('=');
     std::string layer = lower_case(trim(text.substr(0, equals)));
     std::ranges::replace(layer, '_', '-');
-    if (equals == std::string_view::npos || std::ranges::count(layer_names(), layer) == 0) {
+    if (equals == std::string_view::npos || std::ranges::count(triage::layer_names(), layer) == 0) {
       throw_usage(fmt::format("--owner needs LAYER=TEXT, not {}", quote(text)),
-                  fmt::format("The layers are {}.", join(layer_names(), ", ")));
+                  fmt::format("The layers are {}.", join(triage::layer_names(), ", ")));
     }
     owners[layer] = trim(text.substr(equals + 1));
   }
@@ -26,16 +26,17 @@ Dictionary layer_owners(const std::vector<std::string>& texts) {
 }
 
 void read_saved_outputs(const std::vector<std::string>& logs, const std::vector<std::string>& nccl_tests,
-                        TriageRequest& request) {
+                        triage::TriageRequest& request) {
   constexpr std::size_t most_kept = std::size_t{1} << 20U;
   constexpr std::size_t most_sweeps = 1024;
-  const auto log_files = files_named(logs);
-  const auto test_files = files_named(nccl_tests);
-  NcclLogReader reader;
+  const auto log_files = triage::files_named(logs);
+  const auto test_files = triage::files_named(nccl_tests);
+  triage::NcclLogReader reader;
   const auto read = [&](const std::string& path, const char* what, const auto& take) {
     const std::size_t share = most_kept / (log_files.size() + test_files.size());
-    GivenFile& kept = request.given_files.emplace_back(GivenFile{std::filesystem::path(path).filename()});
-    read_saved_output(path, what, [&](std::string_view lines) {
+    triage::GivenFile& kept =
+        request.given_files.emplace_back(triage::GivenFile{std::filesystem::path(path).filename()});
+    triage::read_saved_output(path, what, [&](std::string_view lines) {
       if (kept.text.size() < share) kept.text += lines.substr(0, share - kept.text.size());
       take(lines);
     });
@@ -44,7 +45,7 @@ void read_saved_outputs(const std::vector<std::string>& logs, const std::vector<
   for (const auto& path : log_files)
     read(path, "NCCL log", [&](std::string_view lines) { reader.read(lines); });
   for (const auto& path : test_files) {
-    NcclTestsReader sweeps(path);
+    triage::NcclTestsReader sweeps(path);
     read(path, "nccl-tests output", [&](std::string_view lines) {
       sweeps.read(lines);
       if (logs.empty()) reader.read(lines);
@@ -63,4 +64,4 @@ void read_saved_outputs(const std::vector<std::string>& logs, const std::vector<
     request.logged_choices = choices;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

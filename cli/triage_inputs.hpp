@@ -3,13 +3,13 @@
 
 #include "orchestrator/operations/triage/triage.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 
 // From LAYER=TEXT.
 Dictionary layer_owners(const std::vector<std::string>& texts);
 
 // Output of nccl-tests that holds NCCL's log serves as that too, unless there are `logs`.
 void read_saved_outputs(const std::vector<std::string>& logs, const std::vector<std::string>& nccl_tests,
-                        TriageRequest& request);
+                        triage::TriageRequest& request);
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

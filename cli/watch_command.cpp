@@ -5,7 +5,7 @@
 #include "results/model/text.hpp"
 #include "results/rendering/document.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 class WatchCommand final : public CliCommand {
@@ -39,21 +39,21 @@ class WatchCommand final : public CliCommand {
   int run(Console& console) override {
     complete_request();
     const bool acts = request_.recover || !request_.hook.empty();
-    const auto print = [&](const WatchEvent& event) {
-      console.print(event_line(event));
+    const auto print = [&](const watch::WatchEvent& event) {
+      console.print(watch::event_line(event));
       if (console.write_failed() && !acts)
         throw CannotProceed(Stage::rendering, "nobody reads the events", "");
     };
     const auto tell = [](const std::string& notice) {
       Console::print_error(fmt::format("mndiag: {}\n", printable(notice)));
     };
-    return !watch(request_, {print, tell}) && strict_ ? 1 : 0;
+    return !watch::watch(request_, {print, tell}) && strict_ ? 1 : 0;
   }
 
   // A signal is the usual way to end a watch, and no event.
   void show_failure(Console& console, const std::string& name, const Failure& failure) override {
     if (failure.stage == Stage::signal) return;
-    if (console.json) return console.print(json_text(document_header(name, failure)) + "\n");
+    if (console.json) return console.print(json_text(rendering::document_header(name, failure)) + "\n");
     CliCommand::show_failure(console, name, failure);
   }
 
@@ -69,15 +69,15 @@ class WatchCommand final : public CliCommand {
             "--keep-going is for --log alone; a Slurm job is followed through its restarts");
     require(!has_job || reach_.host_lists.empty(),
             "--slurm-job brings its own hosts, so --hostList does not go with it");
-    if (!has_job && (!reach_.host_lists.empty() || !own_slurm_job().empty())) {
+    if (!has_job && (!reach_.host_lists.empty() || !slurm::own_slurm_job().empty())) {
       for (const auto& host : reach_.hosts().hosts) request_.hosts.push_back(host.name);
     }
-    for (const auto& path : rule_files_) request_.rule_files.push_back(read_rule_file(path));
+    for (const auto& path : rule_files_) request_.rule_files.push_back(attribution::read_rule_file(path));
     request_.access = reach_.access();
     request_.stall_seconds = reach_.stall_timeout;
   }
 
-  WatchRequest request_;
+  watch::WatchRequest request_;
   HostOptions reach_;
   std::vector<std::string> rule_files_;
   bool strict_ = false;
@@ -90,4 +90,4 @@ CommandEntry watch_command() {
           [] { return std::make_unique<WatchCommand>(); }};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

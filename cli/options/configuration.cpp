@@ -8,7 +8,7 @@
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 [[noreturn]] void refuse_setting(const std::string& path, std::size_t line, std::string_view cause) {
@@ -150,4 +150,4 @@ void Configuration::apply(const std::string& command, const Options& options,
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

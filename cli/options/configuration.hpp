@@ -6,7 +6,7 @@
 
 #include "cli/options/options.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 
 // The options of every command, by its name.
 using CommandOptions = std::map<std::string, std::vector<Option>>;
@@ -33,4 +33,4 @@ class Configuration {
   Settings settings_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -7,7 +7,7 @@
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 double number_between(const std::string& names, const std::string& text, double least, double most,
@@ -79,4 +79,4 @@ void Options::arguments(std::string name, std::vector<std::string>& values, std:
       {Option::Kind::arguments, std::move(name), "", std::move(help), appending(values), required});
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace mndiag {
+namespace mndiag::cli {
 
 // One option or positional argument of a command.
 struct Option {
@@ -50,4 +50,4 @@ class Options {
   std::vector<Option> all_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

@@ -6,7 +6,7 @@
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 namespace {
 
 void declare(CLI::App& app, const Option& option) {
@@ -106,4 +106,4 @@ ParsedArguments parse_arguments(const std::string& program, const std::string& s
   return parsed;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

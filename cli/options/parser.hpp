@@ -5,7 +5,7 @@
 
 #include "cli/options/options.hpp"
 
-namespace mndiag {
+namespace mndiag::cli {
 
 struct ParsedArguments {
   std::optional<std::string> help;  // If it was asked for; no value is stored then.
@@ -16,4 +16,4 @@ struct ParsedArguments {
 ParsedArguments parse_arguments(const std::string& program, const std::string& summary,
                                 const Options& options, std::vector<std::string> arguments);
 
-}  // namespace mndiag
+}  // namespace mndiag::cli

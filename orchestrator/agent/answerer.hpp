@@ -4,19 +4,20 @@
 #include "orchestrator/system/subprocess.hpp"
 #include "orchestrator/transport/protocol.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 
 // The process that answers one query. Destroying this kills it, with whatever it started.
 class Answerer {
  public:
   // `send` is called once, and must not destroy this.
-  Answerer(EventLoop& loop, const message::Query& query, const std::function<void(const FromAgent&)>& send);
+  Answerer(os::EventLoop& loop, const transport::message::Query& query,
+           const std::function<void(const transport::FromAgent&)>& send);
 
   [[nodiscard]] bool finished() const { return !channel_->is_open(); }
 
  private:
-  std::optional<Subprocess> process_;
-  std::optional<Channel> channel_;
+  std::optional<os::Subprocess> process_;
+  std::optional<os::Channel> channel_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

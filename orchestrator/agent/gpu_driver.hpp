@@ -8,7 +8,7 @@
 #include "results/model/inventory.hpp"
 #include "results/model/records.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 
 // Fills in the driver and the devices, or `driver_error`. It leaves the processes' users empty.
 void read_gpus(Inventory& inventory);
@@ -36,4 +36,4 @@ class GpuMonitor {
 // Null if there is no driver.
 std::unique_ptr<GpuMonitor> monitor_gpus(const std::vector<std::string>& uuids);
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

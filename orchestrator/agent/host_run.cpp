@@ -6,11 +6,11 @@
 #include <algorithm>
 
 #include "orchestrator/agent/survey.hpp"
-#include "orchestrator/system/last_will.hpp"
+#include "orchestrator/system/parent_death.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 
-HostRun::HostRun(EventLoop& loop, message::Survey survey, message::Reserve reserve,
+HostRun::HostRun(os::EventLoop& loop, transport::message::Survey survey, transport::message::Reserve reserve,
                  std::string scratch_folder, Send send)
     : loop_(loop),
       survey_(std::move(survey)),
@@ -19,18 +19,18 @@ HostRun::HostRun(EventLoop& loop, message::Survey survey, message::Reserve reser
       send_(std::move(send)) {
   if (Dictionary holders = reserve_devices(); !holders.empty()) {
     release();
-    send_(message::Reserved{std::move(holders)});
+    send_(transport::message::Reserved{std::move(holders)});
     return;
   }
   ranks_.emplace(loop, reserve_.run_id, reserve_.assignment, send_);
   if (survey_.backend == Backend::cpu) {
-    send_(message::Reserved{});
+    send_(transport::message::Reserved{});
     return;
   }
   telemetry_.emplace(
       loop, reserve_.assignment.host_devices,
       Telemetry::Handlers{
-          .started = [this] { send_(message::Reserved{}); },
+          .started = [this] { send_(transport::message::Reserved{}); },
           .observed =
               [this](int rank, Observation observed) {
                 send_(Record{.rank = rank, .observed = std::move(observed)});
@@ -50,22 +50,24 @@ Dictionary HostRun::reserve_devices() {
 
 void HostRun::start_daemon(const std::string& command) {
   if (std::exchange(last_reading_due_, std::nullopt)) telemetry_->resume();
-  auto [ours, theirs] = socket_pair();
-  Command shell{.arguments = {"/bin/sh", "-c", command}, .output = theirs.get(), .errors = theirs.get()};
+  auto [ours, theirs] = os::socket_pair();
+  os::Command shell{.arguments = {"/bin/sh", "-c", command}, .output = theirs.get(), .errors = theirs.get()};
   // Open MPI leaves its files behind when it is killed, so they go where the agent removes them.
   for (const char* name : {"TMPDIR", "OMPI_MCA_btl_vader_backing_directory"})
     shell.environment[name] = scratch_folder_;
-  daemon_ = spawn_on_lifeline(shell, daemon_lifeline_);
+  daemon_ = os::spawn_on_lifeline(shell, daemon_lifeline_);
   daemon_output_.emplace(loop_, std::move(ours), nullptr, nullptr);
-  daemon_output_->read_raw([this](std::string_view text) { send_(message::Output{-1, std::string(text)}); });
+  daemon_output_->read_raw([this](std::string_view text) {
+    send_(transport::message::Output{-1, std::string(text)});
+  });
 }
 
 void HostRun::start_probe(int rank) {
-  spawn(workload_command(survey_,
-                         {"--agent", rank_socket_name(reserve_.run_id), "--probe", std::to_string(rank)}));
+  os::spawn(workload_command(
+      survey_, {"--agent", transport::rank_socket_name(reserve_.run_id), "--probe", std::to_string(rank)}));
 }
 
-void HostRun::tick(Seconds blind_time) {
+void HostRun::tick(os::Seconds blind_time) {
   reap_children();
   if (ranks_) ranks_->check_for_silence(blind_time);
 }
@@ -75,32 +77,32 @@ void HostRun::reap_children() {
   for (pid_t child = 0; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
     if (child != daemon_) continue;
     daemon_ = 0;
-    loop_.run_once(Seconds(0));  // Its last output first.
-    const auto [code, signal] = ExitStatus::from_wait(status);
-    send_(message::DaemonEnded{code, signal});
+    loop_.run_once(os::Seconds(0));  // Its last output first.
+    const auto [code, signal] = os::ExitStatus::from_wait(status);
+    send_(transport::message::DaemonEnded{code, signal});
   }
 }
 
 std::vector<std::string> HostRun::stop_processes(bool for_good) {
   if (telemetry_ && !last_reading_due_) {
-    last_reading_due_ = from_now(Seconds(1));
+    last_reading_due_ = os::from_now(os::Seconds(1));
     telemetry_->pause();
   }
-  if (telemetry_ && !telemetry_->paused() && Clock::now() < *last_reading_due_) {
+  if (telemetry_ && !telemetry_->paused() && os::Clock::now() < *last_reading_due_) {
     return {"the last reading of the GPUs"};
   }
   daemon_ = 0;
-  std::map<pid_t, ProcessInfo> living;
-  for (const auto& process : ranks_ ? ranks_->kill_ranks() : std::vector<ProcessInfo>{})
+  std::map<pid_t, os::ProcessInfo> living;
+  for (const auto& process : ranks_ ? ranks_->kill_ranks() : std::vector<os::ProcessInfo>{})
     living[process.pid] = process;
-  for (const auto& process : kill_descendants()) living[process.pid] = process;
+  for (const auto& process : os::kill_descendants()) living[process.pid] = process;
   reap_children();
 
   std::vector<std::string> survivors;
   for (const auto& [pid, process] : living)
     survivors.push_back(fmt::format("{} (pid {}, state {})", process.name, pid, process.state));
   if (survivors.empty() && ranks_) {
-    for (int turn = 0; turn < 100 && !ranks_->drained(); ++turn) loop_.run_once(Seconds(0));
+    for (int turn = 0; turn < 100 && !ranks_->drained(); ++turn) loop_.run_once(os::Seconds(0));
     if (!for_good) ranks_->forget_ranks();
   }
   return survivors;
@@ -119,4 +121,4 @@ void HostRun::look_for_intruders(int rank, const std::vector<GpuProcess>& proces
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

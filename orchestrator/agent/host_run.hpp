@@ -6,16 +6,16 @@
 #include "orchestrator/agent/reservation.hpp"
 #include "orchestrator/agent/telemetry.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 
 // One host's part in a run, from the reservation to the last process. It must live as long as the process.
 class HostRun {
  public:
-  using Send = std::function<void(const FromAgent&)>;
+  using Send = std::function<void(const transport::FromAgent&)>;
 
   // Answers with Reserved.
-  HostRun(EventLoop& loop, message::Survey survey, message::Reserve reserve, std::string scratch_folder,
-          Send send);
+  HostRun(os::EventLoop& loop, transport::message::Survey survey, transport::message::Reserve reserve,
+          std::string scratch_folder, Send send);
 
   void start_daemon(const std::string& command);
   void start_probe(int rank);
@@ -23,7 +23,7 @@ class HostRun {
   RankServer* ranks() { return ranks_ ? &*ranks_ : nullptr; }
 
   // Reaps children and looks for silent ranks.
-  void tick(Seconds blind_time);
+  void tick(os::Seconds blind_time);
 
   // Call it until it returns nothing. It returns what still has to end, once the GPUs have had a last
   // reading.
@@ -35,19 +35,19 @@ class HostRun {
   void reap_children();
   void look_for_intruders(int rank, const std::vector<GpuProcess>& processes);
 
-  EventLoop& loop_;
-  message::Survey survey_;
-  message::Reserve reserve_;
+  os::EventLoop& loop_;
+  transport::message::Survey survey_;
+  transport::message::Reserve reserve_;
   std::string scratch_folder_;
   Send send_;
   std::vector<std::unique_ptr<Reservation>> reservations_;
   std::optional<RankServer> ranks_;
   std::optional<Telemetry> telemetry_;
-  std::optional<Clock::time_point> last_reading_due_;
+  std::optional<os::Clock::time_point> last_reading_due_;
   pid_t daemon_ = 0;
-  Descriptor daemon_lifeline_;
-  std::optional<Channel> daemon_output_;
+  os::Descriptor daemon_lifeline_;
+  std::optional<os::Channel> daemon_output_;
   std::set<int> intruded_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -10,7 +10,7 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 namespace {
 
 // The unconfined ids of the visible GPUs. Slurm's numbers follow gres.conf, which need not be in the PCI
@@ -39,8 +39,8 @@ void renumber(Inventory& inventory, const std::vector<int>& ids) {
 }  // namespace
 
 std::vector<int> gpus_of_own_job() {
-  std::string list = environment_variable("SLURM_STEP_GPUS");
-  if (list.empty()) list = environment_variable("SLURM_JOB_GPUS");
+  std::string list = os::environment_variable("SLURM_STEP_GPUS");
+  if (list.empty()) list = os::environment_variable("SLURM_JOB_GPUS");
   try {
     return list.empty() ? std::vector<int>{} : parse_device_ids(list);
   } catch (const CannotProceed&) {
@@ -73,4 +73,4 @@ void keep_job_gpus(Inventory& inventory, const std::vector<int>& granted,
                                        fold_device_ids(granted), count_of(listed, "GPU"));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -4,7 +4,7 @@
 
 #include "results/model/inventory.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 
 // Slurm's numbers of the GPUs that this process's job has on this host. Empty if Slurm has not said.
 std::vector<int> gpus_of_own_job();
@@ -16,4 +16,4 @@ std::vector<std::string> addresses_of_all_gpus();
 void keep_job_gpus(Inventory& inventory, const std::vector<int>& granted,
                    std::vector<std::string> all_addresses);
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -6,37 +6,37 @@
 #include "orchestrator/system/local_socket.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 namespace {
 
-Descriptor listen_for_ranks(const std::string& run_id) {
-  Descriptor listener = listen_on(rank_socket_name(run_id));
+os::Descriptor listen_for_ranks(const std::string& run_id) {
+  os::Descriptor listener = os::listen_on(transport::rank_socket_name(run_id));
   if (!listener) throw std::runtime_error("the socket for this run's ranks is taken");
   return listener;
 }
 
 }  // namespace
 
-RankServer::RankServer(EventLoop& loop, const std::string& run_id, Assignment assignment,
-                       std::function<void(const FromAgent&)> report)
+RankServer::RankServer(os::EventLoop& loop, const std::string& run_id, Assignment assignment,
+                       std::function<void(const transport::FromAgent&)> report)
     : loop_(loop),
       assignment_(std::move(assignment)),
       report_(std::move(report)),
       listener_(listen_for_ranks(run_id)),
-      watcher_(loop, listener_.get(), EventLoop::Interest::read, [this] { accept(); }) {}
+      watcher_(loop, listener_.get(), os::EventLoop::Interest::read, [this] { accept(); }) {}
 
 void RankServer::accept() {
-  Descriptor socket = accept_own_user(listener_);
+  os::Descriptor socket = os::accept_own_user(listener_);
   if (!socket) return;
   Connection& connection = connections_.emplace_back();
-  connection.process = inspect_process(peer_of(socket).pid).value_or(ProcessInfo{});
+  connection.process = os::inspect_process(os::peer_of(socket).pid).value_or(os::ProcessInfo{});
   connection.channel.emplace(
       loop_, std::move(socket), [this, &connection](std::string_view line) { receive(connection, line); },
       [this, &connection](const std::string&) { on_end(connection); });
 }
 
 void RankServer::receive(Connection& connection, std::string_view line) {
-  connection.last_heard = Clock::now();
+  connection.last_heard = os::Clock::now();
   FromRank message;
   try {
     message = decode_from_rank(line);
@@ -72,14 +72,14 @@ void RankServer::introduce(Connection& connection, Introduction introduction) {
   const int rank = introduction.rank;
   if (std::ranges::count(assignment_.host_devices, rank, &Seat::rank) == 0 ||
       (introduction.purpose == Purpose::work && !workers_.try_emplace(rank, &connection).second)) {
-    report_(message::Output{
+    report_(transport::message::Output{
         -1, "mpirun started rank " + std::to_string(rank) + " on the wrong host, or twice\n"});
     return connection.channel->close();
   }
   connection.introduction = introduction;
   if (introduction.purpose == Purpose::log) {
     return connection.channel->read_raw([this, rank](std::string_view text) {
-      report_(message::Output{rank, std::string(text)});
+      report_(transport::message::Output{rank, std::string(text)});
     });
   }
   assignment_.rank = rank;
@@ -113,18 +113,18 @@ void RankServer::halt_ranks() {
   for (const auto& worker : workers_) worker.second->channel->send(encode_message(ToRank(Halt{})));
 }
 
-void RankServer::check_for_silence(Seconds blind_time) {
+void RankServer::check_for_silence(os::Seconds blind_time) {
   const bool launching = workers_.size() < assignment_.host_devices.size() ||
                          std::ranges::any_of(workers_, [](const auto& worker) {
                            return worker.second->state.phase == launch_phase;
                          });
-  if (launching && Clock::now() - last_look_ > Seconds(0.5)) look_for_frozen_starters();
+  if (launching && os::Clock::now() - last_look_ > os::Seconds(0.5)) look_for_frozen_starters();
   for (const auto& [rank, connection] : workers_) {
-    connection->last_heard += std::chrono::duration_cast<Clock::duration>(blind_time);
-    const Seconds silence = Clock::now() - connection->last_heard;
+    connection->last_heard += std::chrono::duration_cast<os::Clock::duration>(blind_time);
+    const os::Seconds silence = os::Clock::now() - connection->last_heard;
     if (connection->concluded || silence.count() < assignment_.stall_seconds) continue;
     connection->concluded = true;
-    const char state = inspect_process(connection->process.pid).value_or(ProcessInfo{}).state;
+    const char state = os::inspect_process(connection->process.pid).value_or(os::ProcessInfo{}).state;
     report_(
         Record{.rank = rank,
                .observed = record::Silent{silence.count(), state == 'T' || state == 't', connection->state}});
@@ -134,30 +134,30 @@ void RankServer::check_for_silence(Seconds blind_time) {
 // A rank that is stopped before it has connected, or a stopped daemon, would otherwise hold up the rest for
 // the whole start-up limit.
 void RankServer::look_for_frozen_starters() {
-  last_look_ = Clock::now();
+  last_look_ = os::Clock::now();
   const auto frozen_before = std::exchange(frozen_since_, {});
-  for (const auto& process : living_descendants()) {
+  for (const auto& process : os::living_descendants()) {
     if (process.state != 'T' && process.state != 't') continue;
     const int rank = static_cast<int>(
-        parse_integer(variable_of_process(process.pid, "OMPI_COMM_WORLD_RANK")).value_or(-1));
+        parse_integer(os::variable_of_process(process.pid, "OMPI_COMM_WORLD_RANK")).value_or(-1));
     const bool is_daemon = rank < 0;
     if (halting_ || workers_.contains(rank) ||
         (!is_daemon && std::ranges::count(assignment_.host_devices, rank, &Seat::rank) == 0))
       continue;
     frozen_since_[rank] = frozen_before.contains(rank) ? frozen_before.at(rank) : last_look_;
-    const Seconds silence = last_look_ - frozen_since_[rank];
+    const os::Seconds silence = last_look_ - frozen_since_[rank];
     if (silence.count() < assignment_.stall_seconds) continue;
-    if (is_daemon) return report_(message::DaemonEnded{.signal = SIGSTOP});
+    if (is_daemon) return report_(transport::message::DaemonEnded{.signal = SIGSTOP});
     report_(Record{.rank = rank, .observed = record::Started{process.pid}});
     report_(Record{.rank = rank, .observed = record::Silent{silence.count(), true}});
   }
 }
 
-std::vector<ProcessInfo> RankServer::kill_ranks() {
-  std::vector<ProcessInfo> living;
+std::vector<os::ProcessInfo> RankServer::kill_ranks() {
+  std::vector<os::ProcessInfo> living;
   for (auto& connection : connections_) {
     connection.concluded = true;
-    const auto process = inspect_process(connection.process.pid);
+    const auto process = os::inspect_process(connection.process.pid);
     if (!connection.is_for(Purpose::work) || !process ||
         process->start_ticks != connection.process.start_ticks)
       continue;
@@ -192,4 +192,4 @@ bool RankServer::is_rank_process(pid_t pid) const {
                              [&](const Connection& connection) { return connection.process.pid == pid; });
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -7,24 +7,24 @@
 #include "orchestrator/system/process_tree.hpp"
 #include "orchestrator/transport/protocol.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 
 // The agent's side of its ranks' connections. It passes on what they say, and reports those that end or fall
 // silent.
 class RankServer {
  public:
-  RankServer(EventLoop& loop, const std::string& run_id, Assignment assignment,
-             std::function<void(const FromAgent&)> report);
+  RankServer(os::EventLoop& loop, const std::string& run_id, Assignment assignment,
+             std::function<void(const transport::FromAgent&)> report);
 
   void deliver(const Outcome& outcome);
   // Also those that have yet to connect.
   void halt_ranks();
   // `blind_time` is how long the agent itself has not been listening.
-  void check_for_silence(Seconds blind_time);
+  void check_for_silence(os::Seconds blind_time);
 
   // Sends SIGKILL, and returns those that were alive. Their ends are no longer news. They need not be the
   // agent's descendants: mpirun may have used the site's own SSH.
-  std::vector<ProcessInfo> kill_ranks();
+  std::vector<os::ProcessInfo> kill_ranks();
   // Whether every connection has been read to its end.
   [[nodiscard]] bool drained() const;
   // For the next launch.
@@ -36,11 +36,11 @@ class RankServer {
 
  private:
   struct Connection {
-    std::optional<Channel> channel;
-    ProcessInfo process;
+    std::optional<os::Channel> channel;
+    os::ProcessInfo process;
     std::optional<Introduction> introduction;
     RankState state;
-    Clock::time_point last_heard;
+    os::Clock::time_point last_heard;
     std::optional<Ending> last_words;
     bool concluded = false;  // Its end or its silence has been reported, or does not matter.
 
@@ -55,16 +55,16 @@ class RankServer {
   void on_end(Connection& connection);
   void look_for_frozen_starters();
 
-  EventLoop& loop_;
+  os::EventLoop& loop_;
   Assignment assignment_;
-  std::function<void(const FromAgent&)> report_;
-  Descriptor listener_;
-  EventLoop::Watcher watcher_;
+  std::function<void(const transport::FromAgent&)> report_;
+  os::Descriptor listener_;
+  os::EventLoop::Watcher watcher_;
   std::list<Connection> connections_;
   std::map<int, Connection*> workers_;
   bool halting_ = false;
-  Clock::time_point last_look_;
-  std::map<int, Clock::time_point> frozen_since_;
+  os::Clock::time_point last_look_;
+  std::map<int, os::Clock::time_point> frozen_since_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -7,18 +7,20 @@
 #include "orchestrator/agent/gpu_driver.hpp"
 #include "orchestrator/agent/job_gpus.hpp"
 #include "orchestrator/agent/reservation.hpp"
+#include "orchestrator/agent/sysfs.hpp"
 #include "orchestrator/system/machine.hpp"
 #include "orchestrator/system/process_tree.hpp"
 #include "orchestrator/transport/addresses.hpp"
 #include "orchestrator/transport/remote_command.hpp"
+#include "results/model/host_facts.hpp"
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 namespace {
 
 std::string cpu_model() {
-  const std::string cpuinfo = read_small_file("/proc/cpuinfo");
+  const std::string cpuinfo = os::read_small_file("/proc/cpuinfo");
   for (const auto line : split(cpuinfo, '\n')) {
     if (line.starts_with("model name")) return std::string(trim(line.substr(line.find(':') + 1)));
   }
@@ -32,23 +34,37 @@ void read_cpus(Inventory& inventory, const std::vector<int>& ids) {
   }
 }
 
-int count_active_rdma_ports() {
-  int count = 0;
-  std::error_code absent;
-  for (const auto& adapter : std::filesystem::directory_iterator(sysfs_root() / "class/infiniband", absent)) {
-    for (const auto& port : std::filesystem::directory_iterator(adapter.path() / "ports", absent)) {
-      if (read_small_file(port.path() / "state").ends_with(": ACTIVE")) ++count;
-    }
+std::vector<std::string> active_rdma_ports() {
+  std::vector<std::string> names;
+  for (const auto& port : read_rdma_ports(sysfs_root())) {
+    if (port.is_active()) names.push_back(port.name());
   }
-  return count;
+  return names;
+}
+
+// NVML gives the card's lanes, of which a slot may have fewer.
+void limit_links_to_slots(Inventory& inventory) {
+  const HostHardware hardware{.pci_devices = read_pci_devices(sysfs_root())};
+  for (auto& gpu : inventory.devices) {
+    const PciDevice* device = hardware.pci_device(gpu.pci_bus_id);
+    if (gpu.pcie && device != nullptr) gpu.pcie = device->within_its_slot(*gpu.pcie);
+  }
+}
+
+// From what the dynamic loader said.
+WorkloadLack lack_shown_by(std::string_view output) {
+  for (const char* library : {"libnccl", "libcublas", "libcudart"}) {
+    if (contains(output, library)) return WorkloadLack::nvidia_libraries;
+  }
+  return contains(output, "libmpi") ? WorkloadLack::mpi : WorkloadLack::unknown;
 }
 
 // Running it shows that its libraries load, too.
-void check_workload(const message::Survey& survey, Inventory& inventory) {
-  const Command command = workload_command(survey, {"--version"});
+void check_workload(const transport::message::Survey& survey, Inventory& inventory) {
+  const os::Command command = workload_command(survey, {"--version"});
   inventory.workload_path = command.arguments.front();
   try {
-    const Captured result = run_and_capture(command, std::chrono::seconds(40));
+    const os::Captured result = os::run_and_capture(command, std::chrono::seconds(40));
     const std::size_t start = result.output.find("{\"version\"");
     if (result.status && result.status->success() && start != std::string::npos) {
       inventory.workload =
@@ -56,49 +72,55 @@ void check_workload(const message::Survey& survey, Inventory& inventory) {
     } else {
       inventory.workload_error = fmt::format(
           "the workload {}: {}", result.status ? result.status->describe() : "did not start in time",
-          last_words_of(result.output));
+          transport::last_words_of(result.output));
+      inventory.workload_lacks = lack_shown_by(result.output);
     }
   } catch (const std::runtime_error& error) {
     inventory.workload_error = error.what();
+    if (std::error_code unreadable; !std::filesystem::exists(inventory.workload_path, unreadable))
+      inventory.workload_lacks = WorkloadLack::program;
   }
 }
 
 }  // namespace
 
 std::filesystem::path sysfs_root() {
-  const auto mounted = std::filesystem::path("/") / environment_variable("MNDIAG_HOST_ROOT") / "sys";
+  const auto mounted = std::filesystem::path("/") / os::environment_variable("MNDIAG_HOST_ROOT") / "sys";
   std::error_code absent;
   return exists(mounted, absent) ? mounted : "/sys";
 }
 
-Command workload_command(const message::Survey& survey, const std::vector<std::string>& arguments) {
-  Command command{.arguments = {own_prefix() / workload_program(survey.backend)}};
+os::Command workload_command(const transport::message::Survey& survey,
+                             const std::vector<std::string>& arguments) {
+  os::Command command{.arguments = {os::own_prefix() / transport::workload_program(survey.backend)}};
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
   for (const auto& [name, value] : survey.environment) command.environment[name] = value;
   return command;
 }
 
 std::string cpu_uuid(int id) {
-  return fmt::format("CPU-{:08x}-{}", static_cast<std::uint32_t>(std::hash<std::string>()(host_name())), id);
+  return fmt::format("CPU-{:08x}-{}", static_cast<std::uint32_t>(std::hash<std::string>()(os::host_name())),
+                     id);
 }
 
 GpuProcess with_owner(GpuProcess process) {
-  if (const auto uid = owner_of_process(process.pid)) process.user = user_name(*uid);
-  if (process.name.empty()) process.name = inspect_process(process.pid).value_or(ProcessInfo{}).name;
+  if (const auto uid = os::owner_of_process(process.pid)) process.user = os::user_name(*uid);
+  if (process.name.empty()) process.name = os::inspect_process(process.pid).value_or(os::ProcessInfo{}).name;
   return process;
 }
 
-Inventory take_inventory(const message::Survey& survey) {
-  Inventory inventory{.machine = machine_identity(),
-                      .hostname = host_name(),
-                      .active_rdma_ports = count_active_rdma_ports(),
-                      .addresses = own_addresses(),
-                      .login_address = own_login_address()};
+Inventory take_inventory(const transport::message::Survey& survey) {
+  Inventory inventory{.machine = os::machine_identity(),
+                      .hostname = os::host_name(),
+                      .active_ports = active_rdma_ports(),
+                      .addresses = transport::own_addresses(),
+                      .login_address = transport::own_login_address()};
   const auto workload_checked =
       std::async(std::launch::async, check_workload, std::cref(survey), std::ref(inventory));
   if (survey.backend == Backend::cuda) {
     read_gpus(inventory);
     keep_job_gpus(inventory, gpus_of_own_job(), addresses_of_all_gpus());
+    limit_links_to_slots(inventory);
   }
   if (survey.backend == Backend::cpu) read_cpus(inventory, survey.cpu_devices);
   for (auto& device : inventory.devices) {
@@ -109,4 +131,4 @@ Inventory take_inventory(const message::Survey& survey) {
   return inventory;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -2,11 +2,11 @@
 
 #include <thread>
 
-namespace mndiag {
+namespace mndiag::agent {
 
 using namespace std::chrono_literals;
 
-Telemetry::Telemetry(EventLoop& loop, std::vector<Seat> seats, Handlers handlers)
+Telemetry::Telemetry(os::EventLoop& loop, std::vector<Seat> seats, Handlers handlers)
     : loop_(loop), seats_(std::move(seats)), handlers_(std::move(handlers)), reported_(seats_.size()) {
   std::thread([this] {
     std::vector<std::string> uuids;
@@ -25,7 +25,8 @@ void Telemetry::watch(GpuMonitor& monitor) {
   constexpr int samples_per_report = 30;
   for (int samples = 0;; ++samples) {
     sample(monitor, samples % samples_per_report == 0);
-    for (const auto next = from_now(1s); Clock::now() < next && !pausing_;) pass_on_xids(monitor, 50ms);
+    for (const auto next = os::from_now(1s); os::Clock::now() < next && !pausing_;)
+      pass_on_xids(monitor, 50ms);
     if (!pausing_) continue;
     pass_on_xids(monitor, 1ms);
     sample(monitor, true);
@@ -60,4 +61,4 @@ void Telemetry::report(std::size_t gpu, Observation observed) {
   loop_.post([this, gpu, observed = std::move(observed)] { handlers_.observed(seats_[gpu].rank, observed); });
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

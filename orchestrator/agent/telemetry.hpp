@@ -6,7 +6,7 @@
 #include "orchestrator/system/event_loop.hpp"
 #include "results/model/assignment.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 
 // Watches the reserved GPUs from a thread of its own. Its handlers run on the loop. It must live as long as
 // the process, since the thread may be stuck in the driver.
@@ -18,7 +18,7 @@ class Telemetry {
     std::function<void(int rank, const std::vector<GpuProcess>&)> processes;
   };
 
-  Telemetry(EventLoop& loop, std::vector<Seat> seats, Handlers handlers);
+  Telemetry(os::EventLoop& loop, std::vector<Seat> seats, Handlers handlers);
 
   // Takes a last reading, and then ignores Xids: while the agent kills the ranks, they are of its own making.
   void pause() { pausing_ = true; }
@@ -31,7 +31,7 @@ class Telemetry {
   void sample(GpuMonitor& monitor, bool report_any_change);
   void report(std::size_t gpu, Observation observed);
 
-  EventLoop& loop_;
+  os::EventLoop& loop_;
   std::vector<Seat> seats_;
   Handlers handlers_;
   std::vector<record::Health> reported_;
@@ -40,4 +40,4 @@ class Telemetry {
   bool paused_ = false;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -10,7 +10,7 @@
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::launch_shim {
 namespace {
 
 int run_launch_shim(const std::vector<std::string>& arguments) {
@@ -25,14 +25,14 @@ int run_launch_shim(const std::vector<std::string>& arguments) {
     return 0;
   }
 
-  Descriptor socket = connect_to(environment_variable(shim_socket_variable));
+  os::Descriptor socket = os::connect_to(os::environment_variable(shim_socket_variable));
   if (!socket) {
     fmt::print(stderr, "mndiag-launch-shim: the coordinator cannot be reached\n");
     return ssh_failure;
   }
-  EventLoop loop;
+  os::EventLoop loop;
   std::optional<int> status;
-  Channel coordinator(
+  os::Channel coordinator(
       loop, std::move(socket),
       [&](std::string_view line) { status = static_cast<int>(parse_integer(line).value_or(ssh_failure)); },
       nullptr);
@@ -42,6 +42,6 @@ int run_launch_shim(const std::vector<std::string>& arguments) {
 }
 
 }  // namespace
-}  // namespace mndiag
+}  // namespace mndiag::launch_shim
 
-int main(int argc, char** argv) { return mndiag::run_launch_shim({argv + 1, argv + argc}); }
+int main(int argc, char** argv) { return mndiag::launch_shim::run_launch_shim({argv + 1, argv + argc}); }

@@ -4,7 +4,7 @@
 
 #include "results/model/fields.hpp"
 
-namespace mndiag {
+namespace mndiag::launch_shim {
 
 // Names the coordinator's socket. The shim sends one ShimRequest, and is answered with an exit status.
 inline constexpr const char* shim_socket_variable = "MNDIAG_LAUNCH_SOCKET";
@@ -15,4 +15,4 @@ struct ShimRequest {
   MNDIAG_FIELDS(host, command)
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::launch_shim

@@ -2,10 +2,10 @@
 
 #include "orchestrator/run/request.hpp"
 
-namespace mndiag {
+namespace mndiag::operations {
 
 // A run with --isolate. If it fails and names no culprit, the workload is run again on small groups of its
-// hosts, each a run of its own, and the report and its stored copy are amended with what they show.
-Report diagnose_and_isolate(const RunRequest& request, const OnProgress& on_progress);
+// hosts, each a run of its own, and the run is judged again with what they show.
+Report diagnose_and_isolate(const run::RunRequest& request, const run::OnProgress& on_progress);
 
-}  // namespace mndiag
+}  // namespace mndiag::operations

@@ -6,23 +6,23 @@
 #include "orchestrator/run/running_runs.hpp"
 #include "orchestrator/system/signals.hpp"
 
-namespace mndiag {
+namespace mndiag::operations {
 
-FleetStatus fleet_status(const StatusRequest& request, const OnProgress& on_progress) {
+FleetStatus fleet_status(const StatusRequest& request, const run::OnProgress& on_progress) {
   std::vector<std::string> names;
-  std::vector<std::optional<HoldersQuestion>> questions;
+  std::vector<std::optional<transport::HoldersQuestion>> questions;
   for (const auto& host : request.hosts) {
     names.push_back(host.name);
-    questions.emplace_back(HoldersQuestion{request.backend, host.devices});
+    questions.emplace_back(transport::HoldersQuestion{request.backend, host.devices});
   }
-  EventLoop loop;
-  Fleet fleet(loop, names, request.access, Seconds(request.stall_seconds));
+  os::EventLoop loop;
+  run::Fleet fleet(loop, names, request.access, os::Seconds(request.stall_seconds));
   fleet.on_tick = [&] {
     on_progress({"asking the hosts"});
-    if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
+    if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
   };
   fleet.connect();
-  const auto answers = ask_hosts(fleet, questions, Seconds(60));
+  const auto answers = run::ask_hosts(fleet, questions, os::Seconds(60));
 
   FleetStatus status;
   std::vector<Problem> problems;
@@ -38,10 +38,10 @@ FleetStatus fleet_status(const StatusRequest& request, const OnProgress& on_prog
         Problem{Stage::inventory, names[index], *host.error, "See whether nvidia-smi answers there."}));
   }
   if (!problems.empty()) status.failure = failure_from(problems);
-  for (const auto& run : running_runs()) {
+  for (const auto& run : run::running_runs()) {
     if (run.uid == geteuid()) status.runs.push_back(run.id);
   }
   return status;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::operations

@@ -3,12 +3,12 @@
 #include "orchestrator/run/request.hpp"
 #include "orchestrator/transport/device_holders.hpp"
 
-namespace mndiag {
+namespace mndiag::operations {
 
 struct StatusRequest {
   std::vector<HostChoice> hosts;
   Backend backend = Backend::cuda;
-  Access access;
+  transport::Access access;
   double stall_seconds = 15;
   MNDIAG_FIELDS(hosts, backend, access, stall_seconds)
 };
@@ -16,7 +16,7 @@ struct StatusRequest {
 struct HostStatus {
   std::string hostname;
   std::optional<std::string> error;  // Why devices are missing from the list.
-  std::vector<HeldDevice> devices;
+  std::vector<transport::HeldDevice> devices;
   MNDIAG_FIELDS(hostname, error, devices)
 };
 
@@ -28,6 +28,6 @@ struct FleetStatus {
 };
 
 // It reserves nothing, and disturbs no run.
-FleetStatus fleet_status(const StatusRequest& request, const OnProgress& on_progress);
+FleetStatus fleet_status(const StatusRequest& request, const run::OnProgress& on_progress);
 
-}  // namespace mndiag
+}  // namespace mndiag::operations

@@ -12,7 +12,7 @@
 #include "orchestrator/system/signals.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::operations {
 namespace {
 
 [[noreturn]] void refuse_as_not_running(const std::string& name) {
@@ -22,9 +22,9 @@ namespace {
       "'mndiag status' lists your runs. For a run that another head started, give --hostEngineAddress.");
 }
 
-RunningRun find_running_run(const std::string& name) {
-  std::optional<RunningRun> found;
-  for (const auto& run : running_runs()) {
+run::RunningRun find_running_run(const std::string& name) {
+  std::optional<run::RunningRun> found;
+  for (const auto& run : run::running_runs()) {
     const bool own = run.uid == geteuid();
     if ((name == "last" && own) || (name == run.id && (own || !found))) found = run;
   }
@@ -34,15 +34,15 @@ RunningRun find_running_run(const std::string& name) {
 
 }  // namespace
 
-StoppedRun stop_run(const StopRequest& request, const OnProgress& on_progress) {
-  constexpr Seconds patience = std::chrono::seconds(60);
-  const RunningRun run = find_running_run(request.run);
-  const Descriptor link = connect_to_run(run);
+StoppedRun stop_run(const StopRequest& request, const run::OnProgress& on_progress) {
+  constexpr os::Seconds patience = std::chrono::seconds(60);
+  const run::RunningRun run = find_running_run(request.run);
+  const os::Descriptor link = run::connect_to_run(run);
   if (!link) refuse_as_not_running(request.run);
-  const Peer coordinator = peer_of(link);
+  const os::Peer coordinator = os::peer_of(link);
   if (coordinator.uid != geteuid()) {
     throw CannotProceed(Stage::authorization,
-                        fmt::format("run {} is {}'s", quote(run.id), user_name(coordinator.uid)),
+                        fmt::format("run {} is {}'s", quote(run.id), os::user_name(coordinator.uid)),
                         "Ask that user to stop it.");
   }
   if (coordinator.pid <= 0) {
@@ -51,11 +51,11 @@ StoppedRun stop_run(const StopRequest& request, const OnProgress& on_progress) {
   }
   kill(coordinator.pid, SIGTERM);
   kill(coordinator.pid, SIGCONT);
-  const auto deadline = from_now(patience);
+  const auto deadline = os::from_now(patience);
   for (pollfd closed{link.get(), POLLIN, 0}; poll(&closed, 1, 50) <= 0;) {
     on_progress({"stopping"});
-    if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
-    if (Clock::now() < deadline) continue;
+    if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
+    if (os::Clock::now() < deadline) continue;
     throw CannotProceed(Stage::cleanup,
                         fmt::format("run {} (pid {}) has not ended after {:.0f} s", run.id, coordinator.pid,
                                     patience.count()),
@@ -64,4 +64,4 @@ StoppedRun stop_run(const StopRequest& request, const OnProgress& on_progress) {
   return {run.id};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::operations

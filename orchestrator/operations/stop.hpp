@@ -2,7 +2,7 @@
 
 #include "orchestrator/run/request.hpp"
 
-namespace mndiag {
+namespace mndiag::operations {
 
 struct StopRequest {
   std::string run;  // An id, or "last" for the user's newest.
@@ -16,6 +16,6 @@ struct StoppedRun {
 
 // Interrupts one of the user's own runs on this head, and returns once it has cleaned up. Throws
 // CannotProceed.
-StoppedRun stop_run(const StopRequest& request, const OnProgress& on_progress);
+StoppedRun stop_run(const StopRequest& request, const run::OnProgress& on_progress);
 
-}  // namespace mndiag
+}  // namespace mndiag::operations

@@ -15,11 +15,12 @@
 #include "results/model/racks.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
+#include "results/storage/baseline_store.hpp"
 #include "results/verdicts/judge.hpp"
 #include "workloads/catalogue/nvidia_parameters.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 namespace {
 
 class Run {
@@ -27,17 +28,16 @@ class Run {
   Run(const RunRequest& request, const OnProgress& on_progress)
       : request_(request),
         on_progress_(on_progress),
-        deadline_(from_now(Seconds(request.timeout_seconds))),
-        run_(blank_report(request).run),
-        notices_(request.notices) {}
+        deadline_(os::from_now(os::Seconds(request.timeout_seconds))),
+        facts_{.run = blank_report(request).run, .notices = request.notices} {}
 
-  Report perform() {
+  Report perform(const Isolate& isolate) {
     std::optional<Failure> failure = failure_of([&] {
       require_permission(request_);
-      announcement_ = announce_run(run_.id);
-      require_matching_baseline(request_, nullptr);
-      folder_.emplace(state_directory(request_.state_dir), run_.id);
-      run_.dir = folder_->path();
+      announcement_ = announce_run(facts_.run.id);
+      take_baseline();
+      folder_.emplace(state_directory(request_.state_dir), facts_.run.id);
+      facts_.run.dir = folder_->path();
       connect();
       survey();
       reserve();
@@ -45,32 +45,36 @@ class Run {
       examine_hosts();
     });
     if (auto cleanup = failure_of([&] { clean_up(); }); cleanup && cleanup->stage == Stage::cleanup) {
-      if (failure) notices_.push_back("Before that, the run had ended: " + failure->message);
+      if (failure) facts_.notices.push_back("Before that, the run had ended: " + failure->message);
       failure = std::move(cleanup);
     }
-    Report report = conclude(std::move(failure));
-    add_host_evidence(host_evidence_, report);
-    if (!report.failure) {
-      if (auto unusable = failure_of([&] { apply_baseline(request_, journal_->records(), report); }))
-        report.set_failure(*unusable);
-    }
-    if (auto unsaved = failure_of([&] { save(report); }); unsaved && !report.failure)
-      report.set_failure(*unsaved);
-    return report;
+    note_ending(std::move(failure));
+    Report report = conclude();
+    if (!isolate || !verdicts::needs_isolation(report)) return report;
+
+    if (auto stopped = failure_of([&] { facts_.isolation = isolate(report); })) facts_.failure = stopped;
+    return conclude();
   }
 
  private:
+  void take_baseline() {
+    if (request_.baseline.empty()) return;
+    require_matching_baseline(request_, nullptr);
+    facts_.baseline = storage::load_baseline(state_directory(request_.state_dir), request_.baseline);
+    facts_.baseline_terms = baseline_terms_of(request_);
+  }
+
   void connect() {
     step_ = "connecting";
-    for (auto& notice : scheduler_notices(request_)) notices_.push_back(std::move(notice));
+    for (auto& notice : scheduler_notices(request_)) facts_.notices.push_back(std::move(notice));
     std::vector<std::string> names;
     for (const auto& host : request_.hosts) names.push_back(host.name);
     mpirun_failure_ = failure_of([&] { mpirun_ = find_mpirun(); });
-    fleet_.emplace(loop_, names, request_.access, Seconds(request_.stall_seconds));
+    fleet_.emplace(loop_, names, request_.access, os::Seconds(request_.stall_seconds));
     fleet_->on_tick = [this] {
       tick();
-      if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
-      if (Clock::now() < deadline_) return;
+      if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
+      if (os::Clock::now() < deadline_) return;
       throw CannotProceed(Stage::timeout,
                           fmt::format("the run did not finish within {} s", request_.timeout_seconds),
                           "Raise --timeout, or lower time_to_run.");
@@ -80,12 +84,12 @@ class Run {
 
   void survey() {
     step_ = "taking inventory";
-    Fitness fitness = survey_hosts(*fleet_, request_);
+    checks::Fitness fitness = survey_hosts(*fleet_, request_);
     plan_ = {request_.expect.backend, std::move(fitness.hosts),
-             cases_per_device(request_.workload, request_.parameters), request_.criteria,
-             nvidia_program_in(request_.parameters)};
+             catalogue::cases_per_device(request_.workload, request_.parameters), request_.criteria,
+             catalogue::nvidia_program_in(request_.parameters)};
     note_unknown_racks(assign_racks(plan_, request_.racks));
-    notices_.insert(notices_.end(), fitness.notices.begin(), fitness.notices.end());
+    facts_.notices.insert(facts_.notices.end(), fitness.notices.begin(), fitness.notices.end());
     if (mpirun_failure_) fitness.problems.push_back(mpirun_failure_->problems.at(0));
     for (const auto& host : plan_.hosts) {
       // A newer mpirun runs an older program, but the reverse hangs.
@@ -98,32 +102,33 @@ class Run {
     }
     if (!fitness.problems.empty()) throw CannotProceed(fitness.problems);
     require_matching_baseline(request_, &plan_);
-    run_.drills = place_drills(request_.drills, plan_);
+    facts_.run.drills = place_drills(request_.drills, plan_);
     folder_->save_plan(plan_);
   }
 
   void note_unknown_racks(const std::vector<std::string>& hosts) {
-    if (hosts.empty() || (request_.workload != "nvloom" && request_.racks.empty())) return;
+    if (hosts.empty() || (!catalogue::traits_of(request_.workload).uses_racks && request_.racks.empty()))
+      return;
     const std::string hint =
         request_.racks.empty()
             ? "--racks FILE gives them"
             : fmt::format(
                   "The rack file does not have them as they are spelled here; it has hosts such as {}",
                   quote(request_.racks.begin()->first));
-    notices_.push_back(fmt::format("These hosts' racks are unknown, so they count as one: {}. {}.",
-                                   fold_host_names(hosts), hint));
+    facts_.notices.push_back(fmt::format("These hosts' racks are unknown, so they count as one: {}. {}.",
+                                         fold_host_names(hosts), hint));
   }
 
   void reserve() {
     step_ = "reserving";
-    context_.emplace(RunContext{loop_, *fleet_, *folder_, request_, plan_, mpirun_, run_.id});
+    context_.emplace(RunContext{loop_, *fleet_, *folder_, request_, plan_, mpirun_, facts_.run.id});
     journal_.emplace(*context_);
-    reserve_devices(*fleet_, request_, plan_, run_.id);
+    reserve_devices(*fleet_, request_, plan_, facts_.run.id);
   }
 
   void launch() {
-    if (is_transfer_workload(request_.workload)) {
-      director_.emplace(plan_, traffic_settings(request_.workload, request_.parameters),
+    if (catalogue::traits_of(request_.workload).measures_transfers) {
+      director_.emplace(plan_, traffic::traffic_settings(request_.workload, request_.parameters),
                         [this](int rank, Observation observed) { journal_->add(rank, std::move(observed)); });
     }
     do {
@@ -134,12 +139,14 @@ class Run {
   // A transfer workload goes on without the pair or the device that broke.
   bool prepare_to_launch_again() {
     supervisor_.reset();
-    if (!director_ ||
-        !director_->recover(journal_->this_launch(), ranks_unfit_to_go_on(plan_, journal_->records())))
+    if (!director_ || !director_->recover(journal_->this_launch(),
+                                          verdicts::ranks_unfit_to_go_on(plan_, journal_->records())))
       return false;
     step_ = "launching again";
-    message::Stop stop{.sitting_out = {director_->sitting_out().begin(), director_->sitting_out().end()}};
-    const auto answers = fleet_->ask<message::Stopped>([&](std::size_t) { return stop; }, Seconds(13));
+    transport::message::Stop stop{
+        .sitting_out = {director_->sitting_out().begin(), director_->sitting_out().end()}};
+    const auto answers =
+        fleet_->ask<transport::message::Stopped>([&](std::size_t) { return stop; }, os::Seconds(13));
     if (!std::ranges::all_of(answers, [](const auto& answer) { return answer && answer->survivors.empty(); }))
       return false;
     journal_->next_launch();
@@ -150,20 +157,21 @@ class Run {
   // The verdict is in, so nothing that goes wrong here may take it away.
   void examine_hosts() {
     if (completed_ && relaunches_ == 0 &&
-        std::ranges::none_of(journal_->records(), is_fault, &Record::observed))
+        std::ranges::none_of(journal_->records(), verdicts::is_fault, &Record::observed))
       return;
     supervisor_.reset();
     step_ = "reading the hosts' logs";
     fleet_->on_tick = [this] { tick(); };
     failure_of([&] {
-      fleet_->ask<message::Stopped>([](std::size_t) { return message::Stop{}; }, Seconds(13));
-      const Report so_far = conclude(std::nullopt);
+      fleet_->ask<transport::message::Stopped>([](std::size_t) { return transport::message::Stop{}; },
+                                               os::Seconds(13));
+      const Report so_far = verdicts::judge(plan_, records(), {.run = facts_.run});
       if (so_far.status != Status::Fail) return;
       fleet_->on_tick = [this] {
         tick();
-        if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
+        if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
       };
-      host_evidence_ = gather_host_evidence(*fleet_, *folder_, so_far);
+      hold_post_mortem(*context_, so_far, *journal_, facts_.notices);
     });
   }
 
@@ -175,8 +183,8 @@ class Run {
     fleet_->on_tick = [this] { tick(); };
     std::vector<bool> was_up;
     for (std::size_t host = 0; host < fleet_->size(); ++host) was_up.push_back(fleet_->is_up(host));
-    const auto answers = fleet_->ask<message::Stopped>(
-        [](std::size_t) { return message::Stop{.release = true}; }, Seconds(13));
+    const auto answers = fleet_->ask<transport::message::Stopped>(
+        [](std::size_t) { return transport::message::Stop{.release = true}; }, os::Seconds(13));
     if (journal_) fleet_->wait_until([] { return false; }, fleet_->leases_end());
 
     std::vector<Problem> problems;
@@ -188,7 +196,7 @@ class Run {
                             "Its devices stay reserved until it ends. A process that is stuck in the driver "
                             "needs a reboot."});
       } else if (!answers[host] && was_up[host] && journal_) {
-        notices_.push_back(
+        facts_.notices.push_back(
             fmt::format("{} did not confirm its cleanup; its agent cleans up when the lease ends.", name));
       }
     }
@@ -200,46 +208,51 @@ class Run {
     if (on_progress_) on_progress_(supervisor_ ? supervisor_->progress() : Progress{step_});
   }
 
-  Report conclude(std::optional<Failure> failure) {
-    Report report = judge(plan_, journal_ ? std::span(journal_->records()) : std::span<const Record>());
-    const bool measured = director_ && director_->agenda();
-    const bool launched = journal_ && (measured || !(failure && failure->stage == Stage::launch));
-    if (!launched) report = {.hosts = std::move(report.hosts)};
-    report.run = run_;
-    report.run.ended = utc_text(std::chrono::system_clock::now());
-    if (relaunches_ > 0)
-      notices_.push_back(fmt::format("After a fault, the remaining transfers were launched again ({}).",
-                                     count_of(relaunches_, "time")));
-    report.notices.insert(report.notices.begin(), notices_.begin(), notices_.end());
-    if (failure) report.set_failure(std::move(*failure));
-    return report;
+  [[nodiscard]] std::span<const Record> records() const {
+    return journal_ ? std::span(journal_->records()) : std::span<const Record>();
   }
 
-  void save(Report& report) {
-    if (!folder_) return;
-    enter_in_history(request_, report);
-    folder_->finish(report);
+  void note_ending(std::optional<Failure> failure) {
+    const bool measured = director_ && director_->agenda();
+    facts_.launched = journal_ && (measured || !(failure && failure->stage == Stage::launch));
+    facts_.failure = std::move(failure);
+    if (relaunches_ > 0) {
+      facts_.notices.push_back(fmt::format("After a fault, the remaining transfers were launched again ({}).",
+                                           count_of(relaunches_, "time")));
+    }
+  }
+
+  Report conclude() {
+    facts_.run.ended = utc_text(std::chrono::system_clock::now());
+    Report report = verdicts::judge(plan_, records(), facts_);
+    const auto unsaved = failure_of([&] {
+      if (!folder_) return;
+      enter_in_history(request_, report);
+      folder_->finish(plan_, facts_, report);
+    });
+    if (unsaved && !report.failure) report.set_failure(*unsaved);
+    return report;
   }
 
   const RunRequest& request_;
   const OnProgress& on_progress_;
-  Clock::time_point deadline_;
-  RunInfo run_;
-  Descriptor announcement_;
-  std::vector<std::string> notices_;
+  os::Clock::time_point deadline_;
+  verdicts::RunFacts facts_;
+  os::Descriptor announcement_;
+
   std::string step_;
   std::size_t relaunches_ = 0;
   bool completed_ = false;
-  HostEvidence host_evidence_;
+
   Plan plan_;
   Mpirun mpirun_;
   std::optional<Failure> mpirun_failure_;
-  EventLoop loop_;
-  std::optional<RunFolder> folder_;
+  os::EventLoop loop_;
+  std::optional<storage::RunFolder> folder_;
   std::optional<Fleet> fleet_;
   std::optional<RunContext> context_;
   std::optional<Journal> journal_;
-  std::optional<Director> director_;
+  std::optional<traffic::Director> director_;
   std::optional<Supervisor> supervisor_;
 };
 
@@ -250,7 +263,7 @@ std::optional<Failure> failure_of(const std::function<void()>& step) {
     step();
     return std::nullopt;
   } catch (const CannotProceed& error) {
-    return interruption() != 0 ? interruption_by(interruption()) : error.failure();
+    return os::interruption() != 0 ? interruption_by(os::interruption()) : error.failure();
   } catch (const std::exception& error) {
     return failure_from({{Stage::launch, "", fmt::format("the head failed: {}", error.what()),
                           "Check the head's limits on open files, processes and memory (ulimit -a)."}});
@@ -259,10 +272,10 @@ std::optional<Failure> failure_of(const std::function<void()>& step) {
 
 Report blank_report(const RunRequest& request) {
   const std::string now = utc_text(std::chrono::system_clock::now());
-  return {.run = {.id = new_run_id(),
+  return {.run = {.id = storage::new_run_id(),
                   .workload = request.workload,
                   .backend = request.expect.backend,
-                  .user = user_name(geteuid()),
+                  .user = os::user_name(geteuid()),
                   .uid = geteuid(),
                   .started = now,
                   .ended = now,
@@ -272,8 +285,8 @@ Report blank_report(const RunRequest& request) {
                   .environment = forwarded_environment(request)}};
 }
 
-Report diagnose(const RunRequest& request, const OnProgress& on_progress) {
-  return Run(with_nvidia_program(request), on_progress).perform();
+Report diagnose(const RunRequest& request, const OnProgress& on_progress, const Isolate& isolate) {
+  return Run(with_nvidia_program(request), on_progress).perform(isolate);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

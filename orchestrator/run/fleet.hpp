@@ -3,18 +3,19 @@
 #include <deque>
 
 #include "orchestrator/system/channel.hpp"
-#include "orchestrator/system/wake_up_call.hpp"
+#include "orchestrator/system/sigcont_timer.hpp"
 #include "orchestrator/transport/protocol.hpp"
 #include "orchestrator/transport/remote_command.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 // The agents of some hosts, known by their place in the list. It renews their leases, and notices those that
 // drop out, but only while one of its waits is running.
 class Fleet {
  public:
   // An agent that says nothing for `stall` is lost, and one that hears nothing for as long cleans up.
-  Fleet(EventLoop& loop, const std::vector<std::string>& hosts, const Access& access, Seconds stall);
+  Fleet(os::EventLoop& loop, const std::vector<std::string>& hosts, const transport::Access& access,
+        os::Seconds stall);
 
   [[nodiscard]] std::size_t size() const { return agents_.size(); }
   [[nodiscard]] const std::string& name(std::size_t host) const { return agents_.at(host).name; }
@@ -25,20 +26,21 @@ class Fleet {
   }
   [[nodiscard]] std::vector<Problem> problems() const;
   // When the last of the hosts that fell silent will have cleaned up by itself.
-  [[nodiscard]] Clock::time_point leases_end() const { return leases_end_; }
+  [[nodiscard]] os::Clock::time_point leases_end() const { return leases_end_; }
 
   // Returns when every host is up or has a problem.
   void connect();
-  void send(std::size_t host, const ToAgent& message);
-  void broadcast(const ToAgent& message);
+  void send(std::size_t host, const transport::ToAgent& message);
+  void broadcast(const transport::ToAgent& message);
 
   // Sends each host that is up its question, if it has one, and waits for the answers. A host that gives none
   // was lost or too slow.
   template <class Answer>
   std::vector<std::optional<Answer>> ask(
-      const std::function<std::optional<ToAgent>(std::size_t host)>& question, Seconds patience) {
+      const std::function<std::optional<transport::ToAgent>(std::size_t host)>& question,
+      os::Seconds patience) {
     std::vector<std::optional<Answer>> answers(size());
-    collect(question, patience, [&](std::size_t host, FromAgent& message) {
+    collect(question, patience, [&](std::size_t host, transport::FromAgent& message) {
       auto* answer = std::get_if<Answer>(&message);
       if (answer != nullptr) answers[host] = std::move(*answer);
       return answer != nullptr;
@@ -48,16 +50,17 @@ class Fleet {
 
   // One reply for each host, with an error where there is no answer. Hosts without a question are left alone.
   // See ask_hosts() for the typed form.
-  std::vector<message::Reply> query(std::string_view topic,
-                                    const std::vector<std::optional<std::string>>& questions,
-                                    Seconds patience);
+  std::vector<transport::message::Reply> query(std::string_view topic,
+                                               const std::vector<std::optional<std::string>>& questions,
+                                               os::Seconds patience);
 
   // Returns whether `done` came true before the deadline. It is called often, so it must be quick. Every wait
   // throws CannotProceed, once, if the leases were left to run out.
-  bool wait_until(const std::function<bool()>& done, Clock::time_point deadline = Clock::time_point::max());
+  bool wait_until(const std::function<bool()>& done,
+                  os::Clock::time_point deadline = os::Clock::time_point::max());
 
   // For messages that no ask() is waiting for.
-  std::function<void(std::size_t host, FromAgent&)> on_message;
+  std::function<void(std::size_t host, transport::FromAgent&)> on_message;
   // For a host that was up.
   std::function<void(std::size_t host)> on_lost;
   // Called some twenty times a second during any wait. It may throw to end the wait.
@@ -67,20 +70,20 @@ class Fleet {
   enum class State { connecting, up, gone };
   struct Agent {
     std::string name;
-    std::unique_ptr<RemoteCommand> command;
-    std::optional<Channel> channel;
+    std::unique_ptr<transport::RemoteCommand> command;
+    std::optional<os::Channel> channel;
     State state = State::connecting;
     std::optional<Problem> problem;
-    Clock::time_point last_heard;
-    std::optional<Clock::time_point> retry_at;
+    os::Clock::time_point last_heard;
+    std::optional<os::Clock::time_point> retry_at;
     std::size_t preamble_bytes = 0;
     std::size_t record_bytes = 0;
     bool owes_answer = false;
   };
-  using TakeAnswer = std::function<bool(std::size_t host, FromAgent&)>;
+  using TakeAnswer = std::function<bool(std::size_t host, transport::FromAgent&)>;
 
-  void collect(const std::function<std::optional<ToAgent>(std::size_t)>& question, Seconds patience,
-               TakeAnswer take);
+  void collect(const std::function<std::optional<transport::ToAgent>(std::size_t)>& question,
+               os::Seconds patience, TakeAnswer take);
   void start_agent(std::size_t host);
   void greet(std::size_t host, std::string_view line);
   void receive(std::size_t host, std::string_view line);
@@ -89,21 +92,21 @@ class Fleet {
   void tick();
   void require_leases();
 
-  EventLoop& loop_;
-  Access access_;
-  Seconds stall_;
-  Clock::time_point start_ = Clock::now();
-  Clock::time_point connect_deadline_;
+  os::EventLoop& loop_;
+  transport::Access access_;
+  os::Seconds stall_;
+  os::Clock::time_point start_ = os::Clock::now();
+  os::Clock::time_point connect_deadline_;
   std::deque<Agent> agents_;
   std::size_t connecting_ = 0;
   std::size_t owed_answers_ = 0;
   int queries_ = 0;
   TakeAnswer take_answer_;
-  Clock::time_point last_tick_ = Clock::now();
-  Clock::time_point last_renewal_ = Clock::now();
+  os::Clock::time_point last_tick_ = os::Clock::now();
+  os::Clock::time_point last_renewal_ = os::Clock::now();
   bool has_leases_ = false;
-  Clock::time_point leases_end_;
-  WakeUpCall wake_up_;
+  os::Clock::time_point leases_end_;
+  os::SigcontTimer sigcont_timer_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::run

@@ -7,17 +7,17 @@
 #include "orchestrator/system/subprocess.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 std::filesystem::path state_directory(const std::string& chosen) {
   if (!chosen.empty()) return std::filesystem::absolute(chosen).lexically_normal();
-  const std::filesystem::path xdg = environment_variable("XDG_STATE_HOME");
-  return (xdg.is_absolute() ? xdg : home_directory() / ".local/state") / "mndiag";
+  const std::filesystem::path xdg = os::environment_variable("XDG_STATE_HOME");
+  return (xdg.is_absolute() ? xdg : os::home_directory() / ".local/state") / "mndiag";
 }
 
 Dictionary forwarded_environment(const RunRequest& request) {
   Dictionary environment = request.environment;
-  for (const auto& variable : own_environment()) {
+  for (const auto& variable : os::own_environment()) {
     if (variable.first.starts_with("NCCL_") || variable.first.starts_with("UCX_"))
       environment.insert(variable);
   }
@@ -25,26 +25,26 @@ Dictionary forwarded_environment(const RunRequest& request) {
 }
 
 bool root_is_allowed(const RunRequest& request) {
-  const std::string value = lower_case(environment_variable("DCGM_MPIRUN_ALLOW_RUN_AS_ROOT"));
-  return (request.allow_root && environment_variable(served_variable).empty()) ||
+  const std::string value = lower_case(os::environment_variable("DCGM_MPIRUN_ALLOW_RUN_AS_ROOT"));
+  return (request.allow_root && os::environment_variable(served_variable).empty()) ||
          !(value.empty() || value == "0" || value == "false" || value == "no");
 }
 
 void require_permission(const RunRequest& request) {
   if (geteuid() == 0 && !root_is_allowed(request)) {
     throw CannotProceed(Stage::authorization, "running as root is not allowed",
-                        environment_variable(served_variable).empty()
+                        os::environment_variable(served_variable).empty()
                             ? "Run as an ordinary user, or give --allow-run-as-root."
                             : "Run as an ordinary user, or start the service with --allow-run-as-root.");
   }
 }
 
 std::string mpirun_path() {
-  const std::string chosen = environment_variable("DCGM_MNDIAG_MPIRUN_PATH");
-  const auto bundled = own_prefix() / "libexec/mndiag/openmpi/mpirun";
+  const std::string chosen = os::environment_variable("DCGM_MNDIAG_MPIRUN_PATH");
+  const auto bundled = os::own_prefix() / "libexec/mndiag/openmpi/mpirun";
   if (std::error_code unreadable; chosen.empty() && std::filesystem::exists(bundled, unreadable))
     return bundled;
-  std::string found = find_program(chosen.empty() ? "mpirun" : chosen);
+  std::string found = os::find_program(chosen.empty() ? "mpirun" : chosen);
   if (found.empty()) found = chosen.empty() ? MNDIAG_BUILD_MPIRUN : chosen;
   if (found.empty()) return "mpirun";
   // An absolute path tells mpirun where its daemons are on the other hosts. It refuses /bin, which links to
@@ -69,11 +69,11 @@ Mpirun find_mpirun() {
     return CannotProceed(Stage::executable, message,
                          "Install Open MPI 4.1 or 5, or point DCGM_MNDIAG_MPIRUN_PATH at its mpirun.");
   };
-  Captured answer;
+  os::Captured answer;
   try {
-    Command command{.arguments = {path, "--version"}};
-    command.environment["HOME"] = home_directory();  // Open MPI 5 does nothing without it.
-    answer = run_and_capture(command, std::chrono::seconds(20));
+    os::Command command{.arguments = {path, "--version"}};
+    command.environment["HOME"] = os::home_directory();  // Open MPI 5 does nothing without it.
+    answer = os::run_and_capture(command, std::chrono::seconds(20));
   } catch (const std::system_error& error) {
     throw refuse(fmt::format("mpirun is missing: {}", error.what()));
   }
@@ -83,4 +83,4 @@ Mpirun find_mpirun() {
                            quote(trim(answer.output))));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

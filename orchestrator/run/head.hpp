@@ -5,7 +5,7 @@
 
 #include "orchestrator/run/request.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 std::filesystem::path state_directory(const std::string& chosen);
 
@@ -32,4 +32,4 @@ std::string open_mpi_version(std::string_view said);
 // Throws an executable failure unless it is Open MPI's.
 Mpirun find_mpirun();
 
-}  // namespace mndiag
+}  // namespace mndiag::run

@@ -5,12 +5,14 @@
 #include "orchestrator/run/head.hpp"
 #include "results/storage/history.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 void enter_in_history(const RunRequest& request, Report& report) {
   try {
-    History(state_directory(request.state_dir)).enter(report);
-  } catch (const DatabaseError& error) {
+    storage::History history(state_directory(request.state_dir));
+    history.mark_repeats(report.run, report.findings);
+    history.enter(report);
+  } catch (const storage::DatabaseError& error) {
     report.notices.push_back(history_notice(error));
   }
 }
@@ -19,4 +21,4 @@ std::string history_notice(const CannotProceed& error) {
   return fmt::format("The history is not up to date: {}. {}", error.what(), error.failure().next_step);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

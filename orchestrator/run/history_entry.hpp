@@ -2,7 +2,7 @@
 
 #include "orchestrator/run/request.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 // Enters a finished run in the history. If that cannot be done, the report gets a notice.
 void enter_in_history(const RunRequest& request, Report& report);
@@ -10,4 +10,4 @@ void enter_in_history(const RunRequest& request, Report& report);
 // The notice for a history that cannot be used.
 std::string history_notice(const CannotProceed& error);
 
-}  // namespace mndiag
+}  // namespace mndiag::run

@@ -13,7 +13,7 @@
 #include "results/model/text.hpp"
 #include "results/model/text_file.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 namespace {
 
 std::uint32_t address_bits(const std::string& address) {
@@ -91,7 +91,7 @@ std::string networks_of(const std::vector<NetworkAddress>& chosen,
 
 std::vector<std::filesystem::path> mca_files(const Mpirun& mpirun) {
   const auto etc = std::filesystem::path(mpirun.path).parent_path().parent_path() / "etc";
-  return {home_directory() / ".openmpi/mca-params.conf", home_directory() / ".prte/mca-params.conf",
+  return {os::home_directory() / ".openmpi/mca-params.conf", os::home_directory() / ".prte/mca-params.conf",
           etc / "openmpi-mca-params.conf", etc / "prte-mca-params.conf",
           etc == "/usr/etc" ? "/etc/openmpi/openmpi-mca-params.conf" : ""};
 }
@@ -126,8 +126,8 @@ NetworkChoice choose_network(const std::vector<const Inventory*>& hosts, const I
 }
 
 NetworkChoice choose_network(const std::vector<const Inventory*>& hosts) {
-  return choose_network(hosts, {.machine = machine_identity(), .addresses = own_addresses()},
-                        source_address_for);
+  return choose_network(hosts, {.machine = os::machine_identity(), .addresses = transport::own_addresses()},
+                        transport::source_address_for);
 }
 
 NetworkChoice choose_network(const Plan& plan) {
@@ -139,13 +139,13 @@ NetworkChoice choose_network(const Plan& plan) {
 bool interfaces_are_configured(std::string_view component, const Mpirun& mpirun,
                                const Dictionary& rank_environment) {
   std::vector<std::string> names;
-  for (const auto& variables : {own_environment(), rank_environment}) {
+  for (const auto& variables : {os::own_environment(), rank_environment}) {
     for (const auto& variable : variables) {
       if (contains(variable.first, "_MCA_")) names.push_back(variable.first);
     }
   }
   for (const auto& file : mca_files(mpirun)) {
-    for (const auto& line : content_lines(read_small_file(file)))
+    for (const auto& line : content_lines(os::read_small_file(file)))
       names.emplace_back(trim(split(line.text, '=').front()));
   }
   return std::ranges::any_of(names, [&](const std::string& name) {
@@ -165,4 +165,4 @@ std::vector<std::string> interface_arguments(const NetworkChoice& choice, const 
   return arguments;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

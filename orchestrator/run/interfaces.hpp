@@ -5,7 +5,7 @@
 #include "orchestrator/run/head.hpp"
 #include "results/model/plan.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 struct NetworkChoice {
   // In the hosts' order. Empty for a host without an IPv4 address of its own.
@@ -34,4 +34,4 @@ bool interfaces_are_configured(std::string_view component, const Mpirun& mpirun,
 std::vector<std::string> interface_arguments(const NetworkChoice& choice, const Mpirun& mpirun,
                                              const Dictionary& rank_environment);
 
-}  // namespace mndiag
+}  // namespace mndiag::run

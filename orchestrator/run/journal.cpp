@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
-namespace mndiag {
+namespace mndiag::run {
 
 Journal::Journal(const RunContext& run)
     : run_(run), first_ranks_(first_ranks_of(run.plan)), recent_output_(run.plan.hosts.size()) {
-  run.fleet.on_message = [this](std::size_t host, FromAgent& message) { receive(host, message); };
+  run.fleet.on_message = [this](std::size_t host, transport::FromAgent& message) { receive(host, message); };
   run.fleet.on_lost = [this](std::size_t host) {
     if (listener_ != nullptr) add_for_host(host, record::HostLost{run_.fleet.problem(host)->message});
   };
@@ -21,7 +21,7 @@ Journal::~Journal() {
 }
 
 void Journal::add(int rank, Observation observed) {
-  const double seconds = std::round(Seconds(Clock::now() - start_).count() * 1000) / 1000;
+  const double seconds = std::round(os::Seconds(os::Clock::now() - start_).count() * 1000) / 1000;
   const Record record{rank, seconds, std::move(observed), launch_};
   records_.push_back(record);
   run_.folder.append_record(record);
@@ -48,8 +48,8 @@ bool Journal::is_on_host(int rank, std::size_t host) const {
 }
 
 // An agent is believed only about its own ranks.
-void Journal::receive(std::size_t host, FromAgent& message) {
-  if (const auto* output = std::get_if<message::Output>(&message)) keep_output(host, *output);
+void Journal::receive(std::size_t host, transport::FromAgent& message) {
+  if (const auto* output = std::get_if<transport::message::Output>(&message)) keep_output(host, *output);
   if (auto* record = std::get_if<Record>(&message); record != nullptr && is_on_host(record->rank, host)) {
     const bool caused_by_stopping = std::holds_alternative<record::Ended>(record->observed) ||
                                     std::holds_alternative<record::ProgramEnded>(record->observed) ||
@@ -63,11 +63,11 @@ void Journal::receive(std::size_t host, FromAgent& message) {
   if (auto* arrival = std::get_if<Arrival>(&message); arrival != nullptr && is_on_host(arrival->rank, host)) {
     listener_->on_arrival(std::move(*arrival));
   }
-  if (const auto* ended = std::get_if<message::DaemonEnded>(&message))
+  if (const auto* ended = std::get_if<transport::message::DaemonEnded>(&message))
     listener_->on_daemon_ended(host, {ended->code, ended->signal});
 }
 
-void Journal::keep_output(std::size_t host, const message::Output& output) {
+void Journal::keep_output(std::size_t host, const transport::message::Output& output) {
   constexpr std::size_t remembered = 1024;
   run_.folder.append_log(
       is_on_host(output.rank, host) ? fmt::format("rank-{}", output.rank) : "daemon-" + run_.fleet.name(host),
@@ -77,4 +77,4 @@ void Journal::keep_output(std::size_t host, const message::Output& output) {
   if (recent.size() > remembered) recent = recent.substr(recent.size() - remembered);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

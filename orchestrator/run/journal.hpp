@@ -4,7 +4,7 @@
 
 #include "orchestrator/run/launcher.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 // Keeps a run's records and logs, in memory and in the run folder. From its creation on it takes the fleet's
 // messages, and passes on those that a listener may care about.
@@ -20,7 +20,7 @@ class Journal {
     virtual ~Listener() = default;
     virtual void on_record(const Record& record) = 0;
     virtual void on_arrival(Arrival arrival) = 0;
-    virtual void on_daemon_ended(std::size_t host, ExitStatus status) = 0;
+    virtual void on_daemon_ended(std::size_t host, os::ExitStatus status) = 0;
   };
   // While there is no listener, the ranks are being stopped, and only what is still true of the devices is
   // kept.
@@ -40,13 +40,13 @@ class Journal {
   [[nodiscard]] const std::string& recent_output(std::size_t host) const { return recent_output_.at(host); }
 
  private:
-  void receive(std::size_t host, FromAgent& message);
-  void keep_output(std::size_t host, const message::Output& output);
+  void receive(std::size_t host, transport::FromAgent& message);
+  void keep_output(std::size_t host, const transport::message::Output& output);
   [[nodiscard]] bool is_on_host(int rank, std::size_t host) const;
 
   const RunContext& run_;
   std::vector<int> first_ranks_;
-  Clock::time_point start_ = Clock::now();
+  os::Clock::time_point start_ = os::Clock::now();
   Listener* listener_ = nullptr;
   std::vector<Record> records_;
   std::size_t launch_start_ = 0;
@@ -54,4 +54,4 @@ class Journal {
   std::vector<std::string> recent_output_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::run

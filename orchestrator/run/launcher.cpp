@@ -9,11 +9,11 @@
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 namespace {
 
 // Inside a scheduler's job, mpirun would launch through the scheduler, on the job's hosts.
-Environment without_schedulers(Environment environment) {
+os::Environment without_schedulers(os::Environment environment) {
   std::erase_if(environment, [](const auto& variable) {
     const auto starts = [&](std::string_view prefix) { return variable.first.starts_with(prefix); };
     return starts("SLURM_") || starts("PBS_") || starts("LSB_") || starts("PE_HOSTFILE") || starts("PMIX_") ||
@@ -31,21 +31,21 @@ Launcher::Launcher(const RunContext& run) : run_(run) {
 
   const std::string socket_name =
       fmt::format("mndiag/launch/{}/{}", run.run_id, scratch_.path().filename().string());
-  listener_ = listen_on(socket_name);
-  watcher_.emplace(run.loop, listener_.get(), EventLoop::Interest::read, [this] { accept_shim(); });
+  listener_ = os::listen_on(socket_name);
+  watcher_.emplace(run.loop, listener_.get(), os::EventLoop::Interest::read, [this] { accept_shim(); });
 
-  auto [ours, theirs] = socket_pair();
-  Command command{.arguments = mpirun_arguments(run.mpirun, run.request, run.plan, host_file, run.run_id),
-                  .environment = without_schedulers(own_environment()),
-                  .output = theirs.get(),
-                  .errors = theirs.get()};
-  const std::string path = environment_variable("PATH");
-  Environment additions{{"PATH", fmt::format("{0}/bin:{0}/libexec/mndiag:{1}", own_prefix().string(),
-                                             path.empty() ? "/usr/bin:/bin" : path)},
-                        {"HOME", home_directory()},
-                        {hwloc_variable, daemon_hwloc_components()},
-                        {"TMPDIR", scratch_.path()},
-                        {shim_socket_variable, socket_name}};
+  auto [ours, theirs] = os::socket_pair();
+  os::Command command{.arguments = mpirun_arguments(run.mpirun, run.request, run.plan, host_file, run.run_id),
+                      .environment = without_schedulers(os::own_environment()),
+                      .output = theirs.get(),
+                      .errors = theirs.get()};
+  const std::string path = os::environment_variable("PATH");
+  os::Environment additions{{"PATH", fmt::format("{0}/bin:{0}/libexec/mndiag:{1}", os::own_prefix().string(),
+                                                 path.empty() ? "/usr/bin:/bin" : path)},
+                            {"HOME", os::home_directory()},
+                            {hwloc_variable, daemon_hwloc_components()},
+                            {"TMPDIR", scratch_.path()},
+                            {launch_shim::shim_socket_variable, socket_name}};
   // Open MPI 5.0.7 lets its parameter files override what -x gives the ranks, but not its own environment.
   for (const auto& variable : run.request.environment) {
     if (run.mpirun.major_version >= 5 && variable.first.starts_with("OMPI_MCA_")) additions.insert(variable);
@@ -68,7 +68,7 @@ Launcher::Launcher(const RunContext& run) : run_(run) {
 }
 
 void Launcher::accept_shim() {
-  Descriptor socket = accept_own_user(listener_);
+  os::Descriptor socket = os::accept_own_user(listener_);
   if (!socket) return;
   auto& shim = shims_.emplace_back();
   shim.emplace(
@@ -76,27 +76,27 @@ void Launcher::accept_shim() {
       nullptr);
 }
 
-void Launcher::serve_shim(Channel& shim, std::string_view line) {
-  ShimRequest request;
+void Launcher::serve_shim(os::Channel& shim, std::string_view line) {
+  launch_shim::ShimRequest request;
   try {
-    request = decode<ShimRequest>(line);
+    request = decode<launch_shim::ShimRequest>(line);
   } catch (const MalformedData&) {
     return shim.close();
   }
   const auto host = hosts_by_name_.find(request.host);
   if (host == hosts_by_name_.end()) return shim.close();
   shims_by_host_[host->second] = &shim;
-  run_.fleet.send(host->second,
-                  message::StartDaemon{fmt::format("export {}={}; {}", hwloc_variable,
-                                                   shell_quote(daemon_hwloc_components()), request.command)});
+  run_.fleet.send(host->second, transport::message::StartDaemon{
+                                    fmt::format("export {}={}; {}", hwloc_variable,
+                                                shell_quote(daemon_hwloc_components()), request.command)});
 }
 
-void Launcher::daemon_ended(std::size_t host, ExitStatus status) {
+void Launcher::daemon_ended(std::size_t host, os::ExitStatus status) {
   failures_.note(host, status);
   this->status();
 }
 
-std::optional<ExitStatus> Launcher::status() {
+std::optional<os::ExitStatus> Launcher::status() {
   const auto status = mpirun_->status();
   for (const auto& [host, end] : failures_.release(!status)) {
     const auto shim = shims_by_host_.find(host);
@@ -106,9 +106,10 @@ std::optional<ExitStatus> Launcher::status() {
   return status;
 }
 
-Seconds Launcher::time_stopped() {
-  if (inspect_process(mpirun_->pid()).value_or(ProcessInfo{}).state != 'T') last_seen_running_ = Clock::now();
-  return Clock::now() - last_seen_running_;
+os::Seconds Launcher::time_stopped() {
+  if (os::inspect_process(mpirun_->pid()).value_or(os::ProcessInfo{}).state != 'T')
+    last_seen_running_ = os::Clock::now();
+  return os::Clock::now() - last_seen_running_;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

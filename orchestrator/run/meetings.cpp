@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace mndiag {
+namespace mndiag::run {
 
 std::vector<Outcome> Meetings::arrive(Arrival arrival) {
   const std::size_t quorum = arrival.quorum > 0 ? static_cast<std::size_t>(arrival.quorum) : working_ranks_;
@@ -24,4 +24,4 @@ std::vector<Outcome> Meetings::arrive(Arrival arrival) {
   return outcomes;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

@@ -5,7 +5,7 @@
 
 #include "results/model/rank_messages.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 // Holds the ranks' meetings, one after another. See Arrival.
 class Meetings {
@@ -20,4 +20,4 @@ class Meetings {
   std::map<int, Arrival> present_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::run

@@ -10,7 +10,7 @@
 #include "orchestrator/system/machine.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 namespace {
 
 // Open MPI's host files know only some names, and it shortens or resolves others.
@@ -22,16 +22,16 @@ bool is_plain_name(const std::string& name) {
 }  // namespace
 
 bool launches_through_agents(const RunRequest& request) {
-  return Parameters("openmpi", request.parameters).text("launch") == "agent";
+  return catalogue::Parameters("openmpi", request.parameters).text("launch") == "agent";
 }
 
 std::string daemon_hwloc_components() {
-  const std::string chosen = environment_variable(hwloc_variable);
+  const std::string chosen = os::environment_variable(hwloc_variable);
   return chosen.empty() ? "-x86,-linuxio,-pci,-opencl,-gl,-cuda,-nvml" : chosen;
 }
 
 std::vector<std::string> names_for_mpirun(const RunRequest& request, const Plan& plan) {
-  const std::string head = machine_identity();
+  const std::string head = os::machine_identity();
   std::vector<std::string> names;
   for (const auto& host : plan.hosts) {
     // mpirun would start the head's ranks itself, out of the agent's reach, if it recognised the name.
@@ -63,7 +63,7 @@ std::vector<std::string> mpirun_arguments(const Mpirun& mpirun, const RunRequest
   add({"--mca", "plm_rsh_no_tree_spawn", "1"});
   if (mpirun.major_version < 5) add({"--mca", "routed_radix", "16384"});
   if (mpirun.major_version >= 5) add({"--prtemca", "rml_base_radix", "16384"});
-  if (Parameters("openmpi", request.parameters).flag("detect_interfaces")) {
+  if (catalogue::Parameters("openmpi", request.parameters).flag("detect_interfaces")) {
     for (const auto& word : interface_arguments(choose_network(plan), mpirun, request.environment))
       add({word});
   }
@@ -75,12 +75,13 @@ std::vector<std::string> mpirun_arguments(const Mpirun& mpirun, const RunRequest
     add({"--mca", "plm_rsh_num_concurrent", "16384", "--leave-session-attached"});
   }
   Dictionary environment = rank_environment(request);
-  environment.try_emplace(hwloc_variable, environment_variable(hwloc_variable));
+  environment.try_emplace(hwloc_variable, os::environment_variable(hwloc_variable));
   for (const auto& [name, value] : environment) add({"-x", fmt::format("{}={}", name, value)});
   const std::filesystem::path prefix =
-      request.access.remote_prefix.empty() ? own_prefix().string() : request.access.remote_prefix;
-  add({prefix / workload_program(request.expect.backend), "--agent", rank_socket_name(run_id)});
+      request.access.remote_prefix.empty() ? os::own_prefix().string() : request.access.remote_prefix;
+  add({prefix / transport::workload_program(request.expect.backend), "--agent",
+       transport::rank_socket_name(run_id)});
   return arguments;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

@@ -2,7 +2,7 @@
 
 #include "orchestrator/run/head.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 bool launches_through_agents(const RunRequest& request);
 
@@ -19,4 +19,4 @@ std::string host_file_text(const std::vector<std::string>& names, const Plan& pl
 std::vector<std::string> mpirun_arguments(const Mpirun& mpirun, const RunRequest& request, const Plan& plan,
                                           const std::string& host_file, const std::string& run_id);
 
-}  // namespace mndiag
+}  // namespace mndiag::run

@@ -10,25 +10,27 @@
 #include "workloads/catalogue/nvidia_parameters.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 std::string nvidia_program_path() {
-  const std::string path = environment_variable("DCGM_MNDIAG_MNUBERGEMM_PATH");
+  const std::string path = os::environment_variable("DCGM_MNDIAG_MNUBERGEMM_PATH");
   return path.empty() ? "" : std::filesystem::absolute(path).lexically_normal();
 }
 
 RunRequest with_nvidia_program(RunRequest request) {
   const std::string path = nvidia_program_path();
-  if (path.empty() || request.workload != "mnubergemm") return request;
-  if (!request.drills.empty() || asks_for_own_mnubergemm(request.parameters)) {
+  if (path.empty() || !catalogue::traits_of(request.workload).has_nvidia_program) return request;
+  if (!request.drills.empty() || catalogue::asks_for_own_mnubergemm(request.parameters)) {
     request.notices.emplace_back(
         "DCGM_MNDIAG_MNUBERGEMM_PATH is not used, since drills, activities and gemm_size need mndiag's own "
         "mnubergemm.");
     return request;
   }
-  request.parameters = parameters_for_nvidia_program(std::move(request.parameters), request.tuning, path);
-  std::erase_if(request.notices,
-                [](const std::string& notice) { return notice.starts_with(unused_tuning_notice); });
+  request.parameters =
+      catalogue::parameters_for_nvidia_program(std::move(request.parameters), request.tuning, path);
+  std::erase_if(request.notices, [](const std::string& notice) {
+    return notice.starts_with(catalogue::unused_tuning_notice);
+  });
   request.notices.push_back(
       fmt::format("The workload is NVIDIA's {}, so the verdicts rest on its log.", printable(path)));
   return request;
@@ -36,7 +38,7 @@ RunRequest with_nvidia_program(RunRequest request) {
 
 std::vector<Problem> missing_program_problems(Fleet& fleet, const std::string& path) {
   if (path.empty()) return {};
-  const auto answers = ask_every_host(fleet, ProgramQuestion{path}, std::chrono::seconds(30));
+  const auto answers = ask_every_host(fleet, transport::ProgramQuestion{path}, std::chrono::seconds(30));
   std::vector<Problem> problems;
   for (std::size_t host = 0; host < answers.size(); ++host) {
     const auto& [answer, error] = answers[host];
@@ -49,4 +51,4 @@ std::vector<Problem> missing_program_problems(Fleet& fleet, const std::string& p
   return problems;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

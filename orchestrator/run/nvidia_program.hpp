@@ -4,7 +4,7 @@
 #include "orchestrator/run/fleet.hpp"
 #include "orchestrator/run/request.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 // DCGM_MNDIAG_MNUBERGEMM_PATH, made absolute. Empty if it is not set.
 std::string nvidia_program_path();
@@ -15,4 +15,4 @@ RunRequest with_nvidia_program(RunRequest request);
 // One for each host that is up, and cannot run the program. None if `path` is empty.
 std::vector<Problem> missing_program_problems(Fleet& fleet, const std::string& path);
 
-}  // namespace mndiag
+}  // namespace mndiag::run

@@ -1,29 +1,12 @@
 #pragma once
 
-#include "orchestrator/run/fleet.hpp"
-#include "orchestrator/run/request.hpp"
-#include "results/storage/run_folder.hpp"
+#include "orchestrator/run/journal.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
-struct LoggedXid {
-  std::string host;
-  std::string pci_address;  // As the driver writes it: 0000:3b:00.
-  int code = 0;
-  std::string file;  // In the run folder.
-  std::size_t line = 0;
-};
+// After a Fail, while the agents are still there: keeps the hosts' logs, and adds the Xids in them to the
+// journal. It waits for the agents that are alive, up to 30 s.
+void hold_post_mortem(const RunContext& run, const Report& report, Journal& journal,
+                      std::vector<std::string>& notices);
 
-// What the hosts' logs say about a failed run.
-struct HostEvidence {
-  std::vector<LoggedXid> xids;  // Each host's in order of time.
-  std::vector<std::string> notices;
-};
-
-// After a Fail, while the agents are still there. It waits for those that are alive, up to 30 s.
-HostEvidence gather_host_evidence(Fleet& fleet, RunFolder& folder, const Report& report);
-
-// Gives each error the Xid that its GPU logged. It changes no verdict.
-void add_host_evidence(const HostEvidence& evidence, Report& report);
-
-}  // namespace mndiag
+}  // namespace mndiag::run

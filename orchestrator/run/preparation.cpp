@@ -10,11 +10,11 @@
 #include "results/model/text.hpp"
 #include "workloads/catalogue/nvidia_parameters.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 namespace {
 
 // Without persistence mode, waking eight GPUs can take half a minute.
-constexpr Seconds driver_patience = std::chrono::seconds(60);
+constexpr os::Seconds driver_patience = std::chrono::seconds(60);
 
 Problem driver_hangs(const std::string& host) {
   return {Stage::inventory, host,
@@ -60,7 +60,7 @@ std::vector<Seat> seats_of(const PlannedHost& host, int first_rank, const std::v
   return seats;
 }
 
-using Reservations = std::vector<std::optional<message::Reserved>>;
+using Reservations = std::vector<std::optional<transport::message::Reserved>>;
 
 // Two runs that race can each get a part of what both need. The one with the lower id waits for the other to
 // give up, so that one of them runs.
@@ -86,13 +86,13 @@ Dictionary rank_environment(const RunRequest& request) {
 
 Inventories take_inventories(Fleet& fleet, const RunRequest& request) {
   const Dictionary environment = rank_environment(request);
-  auto answers = fleet.ask<message::Surveyed>(
+  auto answers = fleet.ask<transport::message::Surveyed>(
       [&](std::size_t host) {
-        return message::Survey{request.expect.backend, request.hosts[host].devices, environment};
+        return transport::message::Survey{request.expect.backend, request.hosts[host].devices, environment};
       },
       driver_patience);
 
-  std::vector<SurveyedHost> surveyed;
+  std::vector<checks::SurveyedHost> surveyed;
   std::vector<Problem> problems = fleet.problems();
   for (std::size_t host = 0; host < fleet.size(); ++host) {
     if (answers[host]) {
@@ -106,10 +106,10 @@ Inventories take_inventories(Fleet& fleet, const RunRequest& request) {
   return {std::move(surveyed), std::move(problems)};
 }
 
-Fitness survey_hosts(Fleet& fleet, const RunRequest& request) {
+checks::Fitness survey_hosts(Fleet& fleet, const RunRequest& request) {
   auto [surveyed, problems] = take_inventories(fleet, request);
-  Fitness fitness = assess_fitness(surveyed, request.expect);
-  for (auto& problem : missing_program_problems(fleet, nvidia_program_in(request.parameters)))
+  checks::Fitness fitness = checks::assess_fitness(surveyed, request.expect);
+  for (auto& problem : missing_program_problems(fleet, catalogue::nvidia_program_in(request.parameters)))
     problems.push_back(std::move(problem));
   fitness.problems.insert(fitness.problems.begin(), problems.begin(), problems.end());
   return fitness;
@@ -132,25 +132,25 @@ void reserve_devices(Fleet& fleet, const RunRequest& request, const Plan& plan, 
   const auto drills = place_drills(request.drills, plan);
   const auto shared_domains = domains_in_use(request, plan);
   Reservations answers(fleet.size());
-  const auto question = [&](std::size_t host) -> std::optional<ToAgent> {
+  const auto question = [&](std::size_t host) -> std::optional<transport::ToAgent> {
     if (answers[host] && answers[host]->holders.empty()) return std::nullopt;
-    return message::Reserve{
+    return transport::message::Reserve{
         run_id,
         {.ranks = first_ranks.back(),
          .workload = request.workload,
          .parameters = request.parameters,
          .stall_seconds = request.stall_seconds,
          .host_devices = seats_of(plan.hosts[host], first_ranks[host], drills, shared_domains),
-         .host_has_rdma = plan.hosts[host].inventory.active_rdma_ports > 0},
+         .host_has_rdma = !plan.hosts[host].inventory.active_ports.empty()},
         request.expect.ignored_processes};
   };
-  for (const auto deadline = from_now(Seconds(3));;
-       fleet.wait_until([] { return false; }, from_now(Seconds(0.1)))) {
-    auto latest = fleet.ask<message::Reserved>(question, driver_patience);
+  for (const auto deadline = os::from_now(os::Seconds(3));;
+       fleet.wait_until([] { return false; }, os::from_now(os::Seconds(0.1)))) {
+    auto latest = fleet.ask<transport::message::Reserved>(question, driver_patience);
     for (std::size_t host = 0; host < fleet.size(); ++host) {
       if (!answers[host] || !answers[host]->holders.empty()) answers[host] = std::move(latest[host]);
     }
-    if (Clock::now() > deadline || !should_wait_for_rival(answers, run_id)) break;
+    if (os::Clock::now() > deadline || !should_wait_for_rival(answers, run_id)) break;
   }
 
   std::vector<Problem> problems = fleet.problems();
@@ -158,12 +158,12 @@ void reserve_devices(Fleet& fleet, const RunRequest& request, const Plan& plan, 
     if (!answers[host] && fleet.is_up(host)) problems.push_back(driver_hangs(fleet.name(host)));
     for (const auto& device : plan.hosts[host].inventory.devices) {
       if (!answers[host] || !answers[host]->holders.contains(device.uuid)) continue;
-      problems.push_back(reserved_device_problem(fleet.name(host),
-                                                 fmt::format("{} {}", device_noun(plan.backend), device.id),
-                                                 answers[host]->holders.at(device.uuid)));
+      problems.push_back(checks::reserved_device_problem(
+          fleet.name(host), fmt::format("{} {}", device_noun(plan.backend), device.id),
+          answers[host]->holders.at(device.uuid)));
     }
   }
   if (!problems.empty()) throw CannotProceed(problems);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

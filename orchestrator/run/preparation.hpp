@@ -4,16 +4,16 @@
 #include "orchestrator/run/fleet.hpp"
 #include "orchestrator/run/request.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 struct Inventories {
-  std::vector<SurveyedHost> hosts;
+  std::vector<checks::SurveyedHost> hosts;
   std::vector<Problem> problems;  // Of the hosts that gave none.
 };
 Inventories take_inventories(Fleet& fleet, const RunRequest& request);
 
 // Takes the inventory of every host that is up. The problems include those of the hosts that are not.
-Fitness survey_hosts(Fleet& fleet, const RunRequest& request);
+checks::Fitness survey_hosts(Fleet& fleet, const RunRequest& request);
 
 // The plan's hosts are the fleet's. Throws CannotProceed, naming every device that is taken.
 void reserve_devices(Fleet& fleet, const RunRequest& request, const Plan& plan, const std::string& run_id);
@@ -24,4 +24,4 @@ std::vector<Drill> place_drills(std::vector<Drill> drills, const Plan& plan);
 // What the ranks get on top of their host's environment.
 Dictionary rank_environment(const RunRequest& request);
 
-}  // namespace mndiag
+}  // namespace mndiag::run

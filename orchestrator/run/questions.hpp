@@ -5,7 +5,7 @@
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 template <class Answer>
 struct HostAnswer {
@@ -15,7 +15,7 @@ struct HostAnswer {
 
 // Asks each host its own question, all at once. The answers are in the fleet's order.
 template <class Question>
-auto ask_hosts(Fleet& fleet, const std::vector<std::optional<Question>>& questions, Seconds patience) {
+auto ask_hosts(Fleet& fleet, const std::vector<std::optional<Question>>& questions, os::Seconds patience) {
   std::vector<std::optional<std::string>> texts;
   for (const auto& question : questions)
     texts.push_back(question ? std::optional(encode(*question)) : std::nullopt);
@@ -33,8 +33,8 @@ auto ask_hosts(Fleet& fleet, const std::vector<std::optional<Question>>& questio
 }
 
 template <class Question>
-auto ask_every_host(Fleet& fleet, const Question& question, Seconds patience) {
+auto ask_every_host(Fleet& fleet, const Question& question, os::Seconds patience) {
   return ask_hosts(fleet, std::vector<std::optional<Question>>(fleet.size(), question), patience);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

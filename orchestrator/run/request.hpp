@@ -3,20 +3,20 @@
 #include <functional>
 
 #include "orchestrator/transport/remote_command.hpp"
+#include "results/checks/fitness.hpp"
 #include "results/model/report.hpp"
-#include "results/verdicts/fitness.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 // Everything that the user asked of one run, validated.
 struct RunRequest {
   std::vector<HostChoice> hosts;
   std::string workload;
   Dictionary parameters;
-  Expectations expect;
+  checks::Expectations expect;
   Criteria criteria;
   Dictionary racks;  // By host, in lower case.
-  Access access;
+  transport::Access access;
   double startup_seconds = 300;
   double stall_seconds = 15;
   double timeout_seconds = 0;
@@ -44,4 +44,4 @@ struct Progress {
 // Called many times a second.
 using OnProgress = std::function<void(const Progress&)>;
 
-}  // namespace mndiag
+}  // namespace mndiag::run

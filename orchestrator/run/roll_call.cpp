@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace mndiag {
+namespace mndiag::run {
 
 void RollCall::note(const Record& record) {
   const auto reach = [&](auto... milestones) { (mark(record.rank, milestones), ...); };
@@ -32,4 +32,4 @@ void RollCall::mark(int rank, Milestone milestone) {
   if (!std::exchange(reached_.at(rank).at(milestone), true)) ++counts_.at(milestone);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

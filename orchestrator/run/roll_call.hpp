@@ -5,7 +5,7 @@
 
 #include "results/model/records.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 // How far each rank of one launch has come, according to its records.
 class RollCall {
@@ -37,4 +37,4 @@ class RollCall {
   std::array<std::size_t, milestone_count> counts_{};
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::run

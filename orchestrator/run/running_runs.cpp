@@ -6,7 +6,7 @@
 #include "orchestrator/system/local_socket.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 namespace {
 
 constexpr std::string_view run_socket_prefix = "mndiag/running/";
@@ -17,11 +17,11 @@ std::string run_socket_name(const RunningRun& run) {
 
 }  // namespace
 
-Descriptor announce_run(const std::string& id) { return listen_on(run_socket_name({id, geteuid()})); }
+os::Descriptor announce_run(const std::string& id) { return os::listen_on(run_socket_name({id, geteuid()})); }
 
 std::vector<RunningRun> running_runs() {
   std::vector<RunningRun> runs;
-  for (const auto& name : socket_names_after(run_socket_prefix)) {
+  for (const auto& name : os::socket_names_after(run_socket_prefix)) {
     const auto parts = split(name, '/');
     if (const auto uid = parse_integer(parts.back()); uid && parts.size() == 2)
       runs.push_back({std::string(parts.front()), static_cast<uid_t>(*uid)});
@@ -29,6 +29,6 @@ std::vector<RunningRun> running_runs() {
   return runs;
 }
 
-Descriptor connect_to_run(const RunningRun& run) { return connect_to(run_socket_name(run)); }
+os::Descriptor connect_to_run(const RunningRun& run) { return os::connect_to(run_socket_name(run)); }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

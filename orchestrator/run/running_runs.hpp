@@ -8,11 +8,11 @@
 
 #include "orchestrator/system/descriptor.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 // For as long as the descriptor is open, `mndiag status` lists the id, and `mndiag stop ID` interrupts this
 // process. Nothing need read from it.
-Descriptor announce_run(const std::string& id);
+os::Descriptor announce_run(const std::string& id);
 
 struct RunningRun {
   std::string id;
@@ -22,6 +22,6 @@ struct RunningRun {
 std::vector<RunningRun> running_runs();
 
 // Its other end is the run's process, and closes when the run has ended. Empty if that is so already.
-Descriptor connect_to_run(const RunningRun& run);
+os::Descriptor connect_to_run(const RunningRun& run);
 
-}  // namespace mndiag
+}  // namespace mndiag::run

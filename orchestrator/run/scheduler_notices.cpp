@@ -7,19 +7,20 @@
 #include "orchestrator/slurm/nodes.hpp"
 #include "results/model/ranges.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 namespace {
 
 std::vector<std::string> hosts_in_service(const RunRequest& request) {
-  const Access& access = request.access;
+  const transport::Access& access = request.access;
   std::vector<std::string> outside;
   for (const auto& host : request.hosts) {
-    if (access.slurm_job == Access::no_job || !access.uses_srun_for(host.name)) outside.push_back(host.name);
+    if (access.slurm_job == transport::Access::no_job || !access.uses_srun_for(host.name))
+      outside.push_back(host.name);
   }
   if (outside.empty()) return {};
-  const auto own_list = expand_slurm_nodes(environment_variable("SLURM_JOB_NODELIST"));
+  const auto own_list = slurm::expand_slurm_nodes(os::environment_variable("SLURM_JOB_NODELIST"));
   const std::set<std::string> own(own_list.begin(), own_list.end());
-  const SlurmNodes nodes = slurm_nodes(Seconds(5));
+  const SlurmNodes nodes = slurm::slurm_nodes(os::Seconds(5));
   std::erase_if(outside, [&](const std::string& host) {
     const SlurmNode* node = find_slurm_node(nodes, host);
     return node == nullptr || own.contains(node->name) || (node->is_out_of_service() && !node->has_jobs());
@@ -32,7 +33,7 @@ std::vector<std::string> hosts_in_service(const RunRequest& request) {
 std::vector<std::string> scheduler_notices(const RunRequest& request) {
   std::vector<std::string> hosts;
   try {
-    if (slurm_is_configured()) hosts = hosts_in_service(request);
+    if (slurm::slurm_is_configured()) hosts = hosts_in_service(request);
   } catch (const CannotProceed&) {
     return {};  // A run must not depend on a scheduler that it does not use.
   }
@@ -43,4 +44,4 @@ std::vector<std::string> scheduler_notices(const RunRequest& request) {
       fold_host_names(hosts))};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

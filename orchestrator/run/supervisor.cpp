@@ -9,7 +9,7 @@
 #include "results/verdicts/judge.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 namespace {
 
@@ -31,7 +31,7 @@ std::string mishap_of(const Observation& fault) {
 
 }  // namespace
 
-Supervisor::Supervisor(const RunContext& run, Journal& journal, Director* director)
+Supervisor::Supervisor(const RunContext& run, Journal& journal, traffic::Director* director)
     : run_(run),
       journal_(journal),
       director_(director),
@@ -44,21 +44,21 @@ bool Supervisor::run() {
   Fleet& fleet = run_.fleet;
   launcher_.emplace(run_);
   if (!fleet.wait_until([&] { return roll_.all(RollCall::ready) || in_trouble(); },
-                        from_now(Seconds(run_.request.startup_seconds)))) {
+                        os::from_now(os::Seconds(run_.request.startup_seconds)))) {
     throw CannotProceed(launch_problems(true));
   }
-  measuring_since_ = Clock::now();
+  measuring_since_ = os::Clock::now();
   fleet.wait_until([&] { return roll_.all(RollCall::completed) || in_trouble(); });
   if (roll_.all(RollCall::completed)) {
     // The verdict is in. The ranks get a moment to leave by themselves, if they have a GPU to hand back or a
     // daemon that no agent will end.
     if (run_.plan.backend != Backend::cpu || !launches_through_agents(run_.request))
-      fleet.wait_until([&] { return launcher_->status().has_value(); }, from_now(Seconds(2)));
+      fleet.wait_until([&] { return launcher_->status().has_value(); }, os::from_now(os::Seconds(2)));
     return true;
   }
   halt_and_gather();
   require_some_host();
-  const bool cause_known = cause_is_known(run_.plan, journal_.records());
+  const bool cause_known = verdicts::cause_is_known(run_.plan, journal_.records());
   if (!roll_.all(RollCall::started) || (roll_.count(RollCall::gave_up_launching) > 0 && !cause_known)) {
     throw CannotProceed(launch_problems(false));
   }
@@ -79,16 +79,17 @@ Progress Supervisor::progress() const {
     const double left = director_->agenda()->seconds_so_far() * (1 - done) / done;
     return {director_->agenda()->step(), done, done > 0.02 ? std::optional(left) : std::nullopt};
   }
-  if (run_.request.workload != "mnubergemm") return {"measuring"};
-  const double total = Parameters(run_.request.workload, run_.request.parameters).real("time_to_run");
-  const double elapsed = std::min(Seconds(Clock::now() - *measuring_since_).count(), total);
+  if (catalogue::traits_of(run_.request.workload).timing != catalogue::Timing::duration) return {"measuring"};
+  const double total =
+      catalogue::Parameters(run_.request.workload, run_.request.parameters).real("time_to_run");
+  const double elapsed = std::min(os::Seconds(os::Clock::now() - *measuring_since_).count(), total);
   return {run_.request.workload, elapsed / total, total - elapsed};
 }
 
 void Supervisor::on_record(const Record& record) {
   const bool finished = roll_.has(record.rank, RollCall::completed);
   roll_.note(record);
-  if (!fault_ && !finished && is_fault(record.observed)) fault_ = record;
+  if (!fault_ && !finished && verdicts::is_fault(record.observed)) fault_ = record;
 }
 
 void Supervisor::on_arrival(Arrival arrival) {
@@ -98,15 +99,15 @@ void Supervisor::on_arrival(Arrival arrival) {
   for (const auto& outcome : outcomes) run_.fleet.send(journal_.host_of(outcome.rank), outcome);
 }
 
-void Supervisor::on_daemon_ended(std::size_t host, ExitStatus status) {
+void Supervisor::on_daemon_ended(std::size_t host, os::ExitStatus status) {
   if (launcher_) launcher_->daemon_ended(host, status);
   if (daemon_was_killed(status))
     journal_.add_for_host(host, record::LauncherLost{true, daemon_end_text(status)});
 }
 
 bool Supervisor::in_trouble() {
-  if (!fault_ && Clock::now() - last_look_at_mpirun_ > Seconds(0.02)) {
-    last_look_at_mpirun_ = Clock::now();
+  if (!fault_ && os::Clock::now() - last_look_at_mpirun_ > os::Seconds(0.02)) {
+    last_look_at_mpirun_ = os::Clock::now();
     const auto status = launcher_->status();
     // When it ends well, the ranks' last records may still be on their way.
     const bool early = status && (!status->success() || !roll_.all(RollCall::started));
@@ -123,17 +124,17 @@ void Supervisor::halt_and_gather() {
   run_.fleet.broadcast(Halt{});
   // Once the cause is plain, it is enough to hear that the others are alive.
   bool cause_known = false;
-  Clock::time_point last_judged;
+  os::Clock::time_point last_judged;
   const auto heard_enough = [&] {
-    if (!cause_known && Clock::now() - last_judged > Seconds(0.1)) {
-      cause_known = cause_is_known(run_.plan, journal_.records());
-      last_judged = Clock::now();
+    if (!cause_known && os::Clock::now() - last_judged > os::Seconds(0.1)) {
+      cause_known = verdicts::cause_is_known(run_.plan, journal_.records());
+      last_judged = os::Clock::now();
     }
     const bool nothing_launched = roll_.count(RollCall::started) == 0 && launcher_->status();
     return nothing_launched || (!roll_.all(RollCall::started) && dooms_launch(fault_->observed)) ||
            roll_.all(cause_known ? RollCall::halted : RollCall::answered);
   };
-  run_.fleet.wait_until(heard_enough, from_now(Seconds(3)));
+  run_.fleet.wait_until(heard_enough, os::from_now(os::Seconds(3)));
 }
 
 void Supervisor::require_some_host() const {
@@ -142,7 +143,7 @@ void Supervisor::require_some_host() const {
   bool any_up = false;
   for (std::size_t host = 0; host < run_.fleet.size(); ++host) {
     any_up |= run_.fleet.is_up(host);
-    if (is_local_host(run_.fleet.name(host))) continue;
+    if (transport::is_local_host(run_.fleet.name(host))) continue;
     ++remote;
     remote_up += run_.fleet.is_up(host) ? 1 : 0;
   }
@@ -151,20 +152,22 @@ void Supervisor::require_some_host() const {
 }
 
 void Supervisor::probe_in_fresh_processes() {
-  constexpr Seconds patience = std::chrono::seconds(45);  // Starting CUDA on a full host takes some seconds.
+  constexpr os::Seconds patience =
+      std::chrono::seconds(45);  // Starting CUDA on a full host takes some seconds.
   journal_.listen(nullptr);
-  run_.fleet.ask<message::Stopped>([](std::size_t) { return message::Stop{}; }, Seconds(12));
+  run_.fleet.ask<transport::message::Stopped>([](std::size_t) { return transport::message::Stop{}; },
+                                              os::Seconds(12));
   launcher_.reset();
 
   const RollCall launch = std::exchange(roll_, RollCall(roll_.ranks()));
   journal_.listen(this);
   for (int rank = 0; rank < roll_.ranks(); ++rank) {
     if (launch.has(rank, RollCall::lost_context))
-      run_.fleet.send(journal_.host_of(rank), message::StartProbe{rank});
+      run_.fleet.send(journal_.host_of(rank), transport::message::StartProbe{rank});
   }
   run_.fleet.wait_until(
       [&] { return roll_.count(RollCall::answered) >= launch.count(RollCall::lost_context); },
-      from_now(patience));
+      os::from_now(patience));
   for (int rank = 0; rank < roll_.ranks(); ++rank) {
     if (launch.has(rank, RollCall::lost_context) && !roll_.has(rank, RollCall::answered)) {
       journal_.add(rank,
@@ -177,7 +180,7 @@ std::vector<Problem> Supervisor::launch_problems(bool timed_out) {
   if (auto lost = run_.fleet.problems(); !lost.empty()) return lost;
   const std::string read_logs = fmt::format("Read the logs in {}.", (run_.folder.path() / "logs").string());
   const auto output_of = [&](std::size_t host) {
-    const std::string words = last_words_of(journal_.recent_output(host), 3);
+    const std::string words = transport::last_words_of(journal_.recent_output(host), 3);
     return words.empty() ? "" : ": " + words;
   };
 
@@ -226,10 +229,10 @@ std::vector<Problem> Supervisor::launch_problems(bool timed_out) {
     const std::string start =
         join({lines.begin(), lines.begin() + std::min<std::ptrdiff_t>(std::ssize(lines), 5)}, "\n");
     problems.push_back({Stage::launch, "",
-                        fmt::format("mpirun {}: {}", status->describe(), last_words_of(start, 5)),
+                        fmt::format("mpirun {}: {}", status->describe(), transport::last_words_of(start, 5)),
                         read_logs});
   }
   return problems;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::run

@@ -5,14 +5,14 @@
 #include "orchestrator/run/roll_call.hpp"
 #include "orchestrator/run/traffic/director.hpp"
 
-namespace mndiag {
+namespace mndiag::run {
 
 // Follows one launch to its end. After a fault it halts the ranks and gathers the evidence that tells the
 // culprit from those that only waited. It judges nothing.
 class Supervisor final : private Journal::Listener {
  public:
   // `director` is null except for a transfer workload.
-  Supervisor(const RunContext& run, Journal& journal, Director* director);
+  Supervisor(const RunContext& run, Journal& journal, traffic::Director* director);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor() override { journal_.listen(nullptr); }
@@ -25,7 +25,7 @@ class Supervisor final : private Journal::Listener {
  private:
   void on_record(const Record& record) override;
   void on_arrival(Arrival arrival) override;
-  void on_daemon_ended(std::size_t host, ExitStatus status) override;
+  void on_daemon_ended(std::size_t host, os::ExitStatus status) override;
 
   bool in_trouble();
   void halt_and_gather();
@@ -35,14 +35,14 @@ class Supervisor final : private Journal::Listener {
 
   const RunContext& run_;
   Journal& journal_;
-  Director* director_;
+  traffic::Director* director_;
   RollCall roll_;
   Meetings meetings_;
   std::optional<Launcher> launcher_;
-  Clock::time_point last_look_at_mpirun_;
-  std::optional<Clock::time_point> measuring_since_;
+  os::Clock::time_point last_look_at_mpirun_;
+  std::optional<os::Clock::time_point> measuring_since_;
   std::string launcher_loss_;
   std::optional<Record> fault_;  // The first.
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::run

@@ -16,11 +16,11 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::slurm {
 namespace {
 
 // Prologs run, and nodes may have to wake, before salloc starts its command.
-constexpr Seconds grant_patience = std::chrono::minutes(5);
+constexpr os::Seconds grant_patience = std::chrono::minutes(5);
 constexpr std::string_view grant_marker = "mndiag-granted ";
 
 [[noreturn]] void throw_no_node(const std::string& message) {
@@ -30,7 +30,7 @@ constexpr std::string_view grant_marker = "mndiag-granted ";
 // The command keeps the job alive until its input ends, which it does however mndiag ends.
 std::vector<std::string> salloc_arguments(const std::string& partition, std::size_t most,
                                           const std::vector<std::string>& excluded,
-                                          std::optional<Seconds> time_limit) {
+                                          std::optional<os::Seconds> time_limit) {
   std::vector<std::string> arguments{
       "salloc",  "--job-name=mndiag", "--partition=" + partition, "--exclusive",
       "--mem=0", "--no-kill",         "--immediate=20",           fmt::format("--nodes=1-{}", most)};
@@ -50,7 +50,7 @@ std::vector<std::string> salloc_arguments(const std::string& partition, std::siz
 }  // namespace
 
 SlurmAllocation::SlurmAllocation(const std::string& partition, const std::vector<std::string>& among,
-                                 std::optional<Seconds> time_limit) {
+                                 std::optional<os::Seconds> time_limit) {
   SlurmNodes nodes = slurm_nodes();
   std::erase_if(nodes,
                 [&](const auto& node) { return std::ranges::count(node.second.partitions, partition) == 0; });
@@ -73,12 +73,12 @@ SlurmAllocation::SlurmAllocation(const std::string& partition, const std::vector
   if (excluded.size() == nodes.size())
     throw_no_node(fmt::format("partition {} has no idle node to test", quote(partition)));
 
-  auto [ours, theirs] = socket_pair();
+  auto [ours, theirs] = os::socket_pair();
   socket_ = std::move(ours);
   try {
-    salloc_ = std::make_unique<Subprocess>(
-        Command{salloc_arguments(partition, nodes.size() - excluded.size(), excluded, time_limit),
-                slurm_environment(), theirs.get(), theirs.get(), theirs.get(), false});
+    salloc_ = std::make_unique<os::Subprocess>(
+        os::Command{salloc_arguments(partition, nodes.size() - excluded.size(), excluded, time_limit),
+                    slurm_environment(), theirs.get(), theirs.get(), theirs.get(), false});
   } catch (const std::system_error& error) {
     throw CannotProceed(Stage::executable, error.what(), "Put Slurm's commands on PATH.");
   }
@@ -91,7 +91,8 @@ SlurmAllocation::SlurmAllocation(const std::string& partition, const std::vector
 void SlurmAllocation::await_grant(const std::string& partition) {
   std::string said;
   std::array<char, 4096> chunk{};
-  for (const auto deadline = from_now(grant_patience); Clock::now() < deadline && interruption() == 0;) {
+  for (const auto deadline = os::from_now(grant_patience);
+       os::Clock::now() < deadline && os::interruption() == 0;) {
     pollfd readable{socket_.get(), POLLIN, 0};
     if (poll(&readable, 1, 100) <= 0) continue;
     const ssize_t count = read(socket_.get(), chunk.data(), chunk.size());
@@ -107,8 +108,8 @@ void SlurmAllocation::await_grant(const std::string& partition) {
     return;
   }
   kill(salloc_->pid(), SIGHUP);  // It gives the job up.
-  salloc_->status(Seconds(5));
-  if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
+  salloc_->status(os::Seconds(5));
+  if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
   throw_slurm_failure("salloc", "timed out: " + said);
 }
 
@@ -117,4 +118,4 @@ SlurmAllocation::~SlurmAllocation() {
   salloc_->status(slurm_patience);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::slurm

@@ -4,7 +4,7 @@
 
 #include "orchestrator/slurm/nodes.hpp"
 
-namespace mndiag {
+namespace mndiag::slurm {
 
 // A job that holds a partition's idle nodes, whole, so that no other lands on them. It ends with this object,
 // and also when the process is killed. SALLOC_ACCOUNT, SALLOC_QOS and the like apply.
@@ -14,7 +14,7 @@ class SlurmAllocation {
   // Without a `time_limit` the partition's default holds. Throws like ask_slurm(), and a `reservation`
   // failure if it gets no node.
   explicit SlurmAllocation(const std::string& partition, const std::vector<std::string>& among = {},
-                           std::optional<Seconds> time_limit = std::nullopt);
+                           std::optional<os::Seconds> time_limit = std::nullopt);
   SlurmAllocation(const SlurmAllocation&) = delete;
   SlurmAllocation& operator=(const SlurmAllocation&) = delete;
   ~SlurmAllocation();
@@ -28,11 +28,11 @@ class SlurmAllocation {
  private:
   void await_grant(const std::string& partition);
 
-  Descriptor socket_;
-  std::unique_ptr<Subprocess> salloc_;
+  os::Descriptor socket_;
+  std::unique_ptr<os::Subprocess> salloc_;
   std::string job_;
   std::vector<std::string> hosts_;
   std::vector<SlurmNode> left_out_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::slurm

@@ -12,7 +12,7 @@
 #include "results/model/host_list.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::slurm {
 namespace {
 
 // Collects a child's output, however much it is, without anyone having to read meanwhile.
@@ -20,11 +20,11 @@ class OutputFile {
  public:
   [[nodiscard]] int descriptor() const { return file_.get(); }
   [[nodiscard]] std::string text() const {
-    return read_small_file(fmt::format("/proc/self/fd/{}", file_.get()));
+    return os::read_small_file(fmt::format("/proc/self/fd/{}", file_.get()));
   }
 
  private:
-  Descriptor file_{checked(memfd_create("output", MFD_CLOEXEC), "memfd_create")};
+  os::Descriptor file_{os::checked(memfd_create("output", MFD_CLOEXEC), "memfd_create")};
 };
 
 bool steers_slurm(std::string_view variable) {
@@ -39,9 +39,10 @@ bool steers_slurm(std::string_view variable) {
 }  // namespace
 
 bool slurm_is_configured() {
-  const std::string program = find_program("sinfo");
+  const std::string program = os::find_program("sinfo");
   if (program.empty()) return false;
-  if (!environment_variable("SLURM_CONF").empty() || !environment_variable("SLURM_CONF_SERVER").empty())
+  if (!os::environment_variable("SLURM_CONF").empty() ||
+      !os::environment_variable("SLURM_CONF_SERVER").empty())
     return true;
   const std::vector<std::filesystem::path> folders{
       "/etc/slurm", "/etc/slurm-llnl", "/run/slurm/conf",
@@ -53,29 +54,30 @@ bool slurm_is_configured() {
 }
 
 std::string own_slurm_job() {
-  return environment_variable("SLURM_SCRIPT_CONTEXT").empty() ? environment_variable("SLURM_JOB_ID") : "";
+  return os::environment_variable("SLURM_SCRIPT_CONTEXT").empty() ? os::environment_variable("SLURM_JOB_ID")
+                                                                  : "";
 }
 
-Environment slurm_environment() {
-  Environment environment = own_environment();
+os::Environment slurm_environment() {
+  os::Environment environment = os::own_environment();
   std::erase_if(environment, [](const auto& variable) { return steers_slurm(variable.first); });
   return environment;
 }
 
-std::string ask_slurm(const std::vector<std::string>& arguments, Seconds patience,
-                      const Environment& environment) {
+std::string ask_slurm(const std::vector<std::string>& arguments, os::Seconds patience,
+                      const os::Environment& environment) {
   const OutputFile output;
   const OutputFile errors;
-  std::optional<Subprocess> child;
+  std::optional<os::Subprocess> child;
   try {
-    child.emplace(Command{arguments, environment, -1, output.descriptor(), errors.descriptor()});
+    child.emplace(os::Command{arguments, environment, -1, output.descriptor(), errors.descriptor()});
   } catch (const std::system_error& error) {
     throw CannotProceed(Stage::executable, error.what(), "Put Slurm's commands on PATH.");
   }
-  std::optional<ExitStatus> status;
-  for (const auto deadline = from_now(patience); !(status = child->status(Seconds(0.2)));) {
-    if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
-    if (Clock::now() >= deadline)
+  std::optional<os::ExitStatus> status;
+  for (const auto deadline = os::from_now(patience); !(status = child->status(os::Seconds(0.2)));) {
+    if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
+    if (os::Clock::now() >= deadline)
       throw_slurm_failure(arguments[0], fmt::format("timed out after {:.0f} s", patience.count()));
   }
   if (status->success()) return output.text();
@@ -109,4 +111,4 @@ std::vector<std::string> expand_slurm_nodes(std::string_view list) {
   return names;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::slurm

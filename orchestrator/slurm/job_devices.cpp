@@ -5,7 +5,7 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::slurm {
 namespace {
 
 using DeviceCounts = std::map<std::string, std::int64_t>;
@@ -61,4 +61,4 @@ DeviceOptions device_options_of_job(const std::string& job) {
   return device_options_from(ask_slurm({"scontrol", "--details", "show", "job", job}));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::slurm

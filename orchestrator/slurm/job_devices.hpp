@@ -4,7 +4,7 @@
 
 #include "orchestrator/slurm/client.hpp"
 
-namespace mndiag {
+namespace mndiag::slurm {
 
 // By host, the options of srun that give a step on that host all of the job's GPUs and other devices.
 using DeviceOptions = std::map<std::string, std::vector<std::string>>;
@@ -15,4 +15,4 @@ DeviceOptions device_options_of_job(const std::string& job);
 // From the output of `scontrol --details show job`.
 DeviceOptions device_options_from(std::string_view text);
 
-}  // namespace mndiag
+}  // namespace mndiag::slurm

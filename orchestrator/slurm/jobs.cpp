@@ -9,7 +9,7 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::slurm {
 namespace {
 
 using WallTime = std::optional<std::chrono::system_clock::time_point>;
@@ -71,7 +71,7 @@ void read_fields(std::string_view line, JobFields& fields) {
 // scontrol fills in a file name's other patterns itself.
 std::string output_path(std::string path, const std::string& batch_host) {
   for (const auto& [pattern, value] :
-       Environment{{"%N", batch_host}, {"%n", "0"}, {"%t", "0"}, {"%s", "batch"}}) {
+       os::Environment{{"%N", batch_host}, {"%n", "0"}, {"%t", "0"}, {"%s", "batch"}}) {
     for (std::size_t at = 0; !value.empty() && (at = path.find(pattern, at)) != std::string::npos;
          at += value.size())
       path.replace(at, pattern.size(), value);
@@ -105,9 +105,9 @@ SlurmJob job_from(JobFields& fields, const std::string& asked) {
 }
 
 // Empty if Slurm turns the question down, as for an unknown job or without accounting.
-std::string ask_about_job(const std::vector<std::string>& arguments, Seconds patience,
+std::string ask_about_job(const std::vector<std::string>& arguments, os::Seconds patience,
                           const char* time_format) {
-  Environment environment = slurm_environment();
+  os::Environment environment = slurm_environment();
   environment["SLURM_TIME_FORMAT"] = time_format;
   try {
     return ask_slurm(arguments, patience, environment);
@@ -155,7 +155,7 @@ std::optional<SlurmJob> parse_sacct_job(std::string_view text) {
   return job;
 }
 
-SlurmJob slurm_job(const std::string& id, Seconds patience) {
+SlurmJob slurm_job(const std::string& id, os::Seconds patience) {
   require_job_id(id);
   if (auto job = parse_scontrol_job(ask_about_job({"scontrol", "show", "job", id}, patience, "%s"), id))
     return *job;
@@ -174,7 +174,7 @@ SlurmJob slurm_job(const std::string& id, Seconds patience) {
   return *job;
 }
 
-std::string slurm_job_accounting(const SlurmJob& job, Seconds patience) {
+std::string slurm_job_accounting(const SlurmJob& job, os::Seconds patience) {
   const std::string text = ask_about_job(
       {"sacct", "--jobs", job.address, "--parsable2", "--format", std::string(accounting_columns)}, patience,
       "standard");
@@ -199,4 +199,4 @@ void requeue_slurm_job(const SlurmJob& job) {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::slurm

@@ -6,7 +6,7 @@
 
 #include "orchestrator/slurm/client.hpp"
 
-namespace mndiag {
+namespace mndiag::slurm {
 
 // A job's latest attempt.
 struct SlurmJob {
@@ -35,11 +35,11 @@ struct SlurmJob {
 
 // From the controller, or from the accounting once the controller has forgotten the job. `id` may be 12, 12_3
 // or 12+0. A job that neither knows is a usage failure, and so is a whole array.
-SlurmJob slurm_job(const std::string& id, Seconds patience = slurm_patience);
+SlurmJob slurm_job(const std::string& id, os::Seconds patience = slurm_patience);
 
 // The job and its steps as `sacct --parsable2` prints them, with the header, in local time. Where there is no
 // accounting, it is the job's own row in the same form.
-std::string slurm_job_accounting(const SlurmJob& job, Seconds patience = slurm_patience);
+std::string slurm_job_accounting(const SlurmJob& job, os::Seconds patience = slurm_patience);
 
 // Ends the attempt if it is running, and queues the job again without Slurm's usual two minutes' delay.
 void requeue_slurm_job(const SlurmJob& job);
@@ -48,4 +48,4 @@ void requeue_slurm_job(const SlurmJob& job);
 std::optional<SlurmJob> parse_scontrol_job(std::string_view text, const std::string& id);
 std::optional<SlurmJob> parse_sacct_job(std::string_view text);
 
-}  // namespace mndiag
+}  // namespace mndiag::slurm

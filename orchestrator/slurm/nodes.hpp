@@ -2,39 +2,11 @@
 #pragma once
 
 #include "orchestrator/slurm/client.hpp"
+#include "results/model/slurm_node.hpp"
 
-namespace mndiag {
+namespace mndiag::slurm {
 
-// The reasons that mndiag gives for a drain start with this.
-inline constexpr std::string_view own_drain_prefix = "mndiag: ";
-// A watch's reason for a GPU's fault has one of these.
-inline constexpr std::string_view xid_drain_mark = ": Xid ";
-inline constexpr std::string_view gpu_drain_mark = " (GPU)";
-
-struct SlurmNode {
-  std::string name;
-  std::string state;  // sinfo's word without its flag: idle, mixed, allocated, draining, drained, down...
-  bool responds = true;
-  std::string reason;  // Why it is out of service; else empty.
-  std::vector<std::string> partitions;
-
-  // Draining, drained, down or failed: no new job starts on it.
-  [[nodiscard]] bool is_out_of_service() const;
-  [[nodiscard]] bool has_jobs() const;
-  // Out of service for a reason that is neither mndiag's, nor Slurm's own for a node that is not responding.
-  [[nodiscard]] bool is_held_by_another() const;
-  [[nodiscard]] bool is_drained_by_mndiag() const {
-    return is_out_of_service() && reason.starts_with(own_drain_prefix);
-  }
-};
-
-// By name.
-using SlurmNodes = std::map<std::string, SlurmNode>;
-
-SlurmNodes slurm_nodes(Seconds patience = slurm_patience);
-// Whatever the letter case, and with or without a domain. Null for a host that is not Slurm's.
-const SlurmNode* find_slurm_node(const SlurmNodes& nodes, std::string_view host);
-
+SlurmNodes slurm_nodes(os::Seconds patience = slurm_patience);
 // Drains the node with own_drain_prefix before `reason`, and returns true. A node that someone else took out
 // of service keeps their reason, so that it is never taken for ours; then it returns false. A host that is
 // not Slurm's is a usage failure.
@@ -45,4 +17,4 @@ bool resume_slurm_node(const std::string& host);
 // Lines of "NODES|PARTITION|STATE|REASON".
 SlurmNodes parse_sinfo_nodes(std::string_view text);
 
-}  // namespace mndiag
+}  // namespace mndiag::slurm

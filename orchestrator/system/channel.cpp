@@ -4,7 +4,7 @@
 
 #include <array>
 
-namespace mndiag {
+namespace mndiag::os {
 
 Channel::Channel(EventLoop& loop, Descriptor input, OnData on_line, OnEnd on_end, Descriptor output)
     : loop_(loop),
@@ -78,4 +78,4 @@ void Channel::end(const std::string& reason) {
   if (on_end_) on_end_(reason);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::os

@@ -5,7 +5,7 @@
 
 #include "orchestrator/system/event_loop.hpp"
 
-namespace mndiag {
+namespace mndiag::os {
 
 // Lines to and from another process, without ever blocking. Memory is bounded whatever that process does.
 // The handlers may close the channel, but not destroy it.
@@ -48,4 +48,4 @@ class Channel {
   std::optional<EventLoop::Watcher> writer_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::os

@@ -11,7 +11,7 @@
 #include <string>
 #include <system_error>
 
-namespace mndiag {
+namespace mndiag::os {
 
 int checked(int result, std::string_view call) {
   if (result == -1) throw std::system_error(errno, std::generic_category(), std::string(call));
@@ -73,4 +73,4 @@ void fill_standard_descriptors() {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::os

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-namespace mndiag {
+namespace mndiag::os {
 
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
@@ -48,4 +48,4 @@ void close_other_descriptors_on_exec();
 // Opens /dev/null on whichever of descriptors 0 to 2 is closed, so that no socket takes its place.
 void fill_standard_descriptors();
 
-}  // namespace mndiag
+}  // namespace mndiag::os

@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-namespace mndiag {
+namespace mndiag::os {
 namespace {
 
 void control(int epoll, int operation, int descriptor, EventLoop::Interest interest, std::uint64_t id) {
@@ -66,4 +66,4 @@ void EventLoop::run_posted() {
   for (const auto& task : tasks) task();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::os

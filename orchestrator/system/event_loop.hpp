@@ -9,7 +9,7 @@
 
 #include "orchestrator/system/descriptor.hpp"
 
-namespace mndiag {
+namespace mndiag::os {
 
 // Calls back when descriptors are ready. It is for one thread; only post() may be called from others.
 class EventLoop {
@@ -51,4 +51,4 @@ class EventLoop {
   Watcher wake_watcher_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::os

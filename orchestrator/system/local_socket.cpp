@@ -7,7 +7,7 @@
 
 #include <fstream>
 
-namespace mndiag {
+namespace mndiag::os {
 namespace {
 
 // Calls bind() or connect() on a new socket, and returns the socket if that succeeds.
@@ -63,4 +63,4 @@ Peer peer_of(const Descriptor& socket) {
   return {credentials.pid, credentials.uid};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::os

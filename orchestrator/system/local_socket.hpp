@@ -9,7 +9,7 @@
 
 #include "orchestrator/system/descriptor.hpp"
 
-namespace mndiag {
+namespace mndiag::os {
 
 struct Peer {
   pid_t pid;
@@ -31,4 +31,4 @@ std::set<std::string> socket_names_after(std::string_view prefix);
 // From the kernel, so it cannot be forged.
 Peer peer_of(const Descriptor& socket);
 
-}  // namespace mndiag
+}  // namespace mndiag::os

@@ -11,7 +11,7 @@
 
 #include "orchestrator/system/subprocess.hpp"
 
-namespace mndiag {
+namespace mndiag::os {
 namespace {
 
 std::string passwd_field(uid_t uid, char* passwd::*field) {
@@ -81,4 +81,4 @@ void ScratchFolder::remove() const {
   std::filesystem::remove_all(path_, ignored);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::os

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-namespace mndiag {
+namespace mndiag::os {
 
 // For /proc and /sys. Empty if it cannot be read; without the last line's end.
 std::string read_small_file(const std::filesystem::path& path);
@@ -37,4 +37,4 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::os

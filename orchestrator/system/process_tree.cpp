@@ -11,7 +11,7 @@
 
 #include "orchestrator/system/machine.hpp"
 
-namespace mndiag {
+namespace mndiag::os {
 
 std::optional<ProcessInfo> inspect_process(pid_t pid) {
   const std::string stat = read_small_file(fmt::format("/proc/{}/stat", pid));
@@ -70,4 +70,4 @@ std::vector<ProcessInfo> kill_descendants() {
   return living;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::os

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace mndiag {
+namespace mndiag::os {
 
 struct ProcessInfo {
   pid_t pid = 0;
@@ -31,4 +31,4 @@ std::vector<ProcessInfo> living_descendants();
 // Sends SIGKILL to every descendant, and returns those that were still alive.
 std::vector<ProcessInfo> kill_descendants();
 
-}  // namespace mndiag
+}  // namespace mndiag::os

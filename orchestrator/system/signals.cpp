@@ -3,7 +3,7 @@
 #include <atomic>
 #include <csignal>
 
-namespace mndiag {
+namespace mndiag::os {
 namespace {
 
 std::atomic<int> first_interruption = 0;
@@ -32,4 +32,4 @@ void catch_interruptions() {
 
 int interruption() { return first_interruption; }
 
-}  // namespace mndiag
+}  // namespace mndiag::os

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace mndiag {
+namespace mndiag::os {
 
 // From now on SIGINT, SIGTERM and SIGHUP are noted instead of ending the process, and SIGPIPE is ignored.
 // SIGHUP stays ignored under nohup.
@@ -9,4 +9,4 @@ void catch_interruptions();
 // The first of those signals to have arrived, or zero.
 int interruption();
 
-}  // namespace mndiag
+}  // namespace mndiag::os

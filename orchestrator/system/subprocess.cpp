@@ -16,7 +16,7 @@
 
 #include "orchestrator/system/signals.hpp"
 
-namespace mndiag {
+namespace mndiag::os {
 namespace {
 
 std::vector<char*> pointers_to(std::vector<std::string>& strings) {
@@ -157,4 +157,4 @@ Captured run_and_capture(Command command, Seconds timeout) {
   return captured;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::os

@@ -9,7 +9,7 @@
 
 #include "orchestrator/system/descriptor.hpp"
 
-namespace mndiag {
+namespace mndiag::os {
 
 using Environment = std::map<std::string, std::string>;
 
@@ -68,4 +68,4 @@ struct Captured {
 // Blocks. Throws like spawn().
 Captured run_and_capture(Command command, Seconds timeout);
 
-}  // namespace mndiag
+}  // namespace mndiag::os

@@ -11,7 +11,7 @@
 #include "orchestrator/system/subprocess.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 namespace {
 
 const in_addr& ipv4_of(const sockaddr* address) {
@@ -40,7 +40,7 @@ std::vector<NetworkAddress> own_addresses() {
 }
 
 std::string own_login_address() {
-  const std::string connection = environment_variable("SSH_CONNECTION");
+  const std::string connection = os::environment_variable("SSH_CONNECTION");
   const auto parts = words(connection);
   return parts.size() == 4 ? std::string(parts[2]) : "";
 }
@@ -50,11 +50,11 @@ std::string source_address_for(const std::string& destination) {
   auto* generic = reinterpret_cast<sockaddr*>(&address);
   socklen_t size = sizeof address;
   // Connecting a datagram socket only looks up the route.
-  const Descriptor probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const os::Descriptor probe(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   const bool routed = inet_pton(AF_INET, destination.c_str(), &address.sin_addr) == 1 &&
                       connect(probe.get(), generic, size) == 0 &&
                       getsockname(probe.get(), generic, &size) == 0;
   return routed ? dotted(address.sin_addr) : "";
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

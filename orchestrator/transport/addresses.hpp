@@ -3,7 +3,7 @@
 
 #include "results/model/inventory.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 
 std::vector<NetworkAddress> own_addresses();
 
@@ -13,4 +13,4 @@ std::string own_login_address();
 // The address that packets to `destination` would come from. Empty if there is no route.
 std::string source_address_for(const std::string& destination);
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

@@ -11,27 +11,27 @@
 #include "orchestrator/transport/srun_command.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 namespace {
 
 class ChildCommand final : public RemoteCommand {
  public:
-  ChildCommand(const std::vector<std::string>& arguments, ChildKind kind, Environment environment)
+  ChildCommand(const std::vector<std::string>& arguments, ChildKind kind, os::Environment environment)
       : kind_(kind) {
-    auto [ours, theirs] = socket_pair();
-    auto [errors, their_errors] = socket_pair();
+    auto [ours, theirs] = os::socket_pair();
+    auto [errors, their_errors] = os::socket_pair();
     socket_ = std::move(ours);
     errors_ = std::move(errors);
     // Nobody reads this until the end, so a talkative child must lose its words instead of blocking.
     errors_.make_non_blocking();
     their_errors.make_non_blocking();
     try {
-      child_ = std::make_unique<Subprocess>(Command{.arguments = arguments,
-                                                    .environment = std::move(environment),
-                                                    .input = theirs.get(),
-                                                    .output = theirs.get(),
-                                                    .errors = their_errors.get(),
-                                                    .dies_with_parent = kind == ChildKind::ssh});
+      child_ = std::make_unique<os::Subprocess>(os::Command{.arguments = arguments,
+                                                            .environment = std::move(environment),
+                                                            .input = theirs.get(),
+                                                            .output = theirs.get(),
+                                                            .errors = their_errors.get(),
+                                                            .dies_with_parent = kind == ChildKind::ssh});
     } catch (const std::system_error& error) {
       start_error_ = error.what();
     }
@@ -40,7 +40,7 @@ class ChildCommand final : public RemoteCommand {
   ~ChildCommand() override {
     if (!child_ || kind_ == ChildKind::ssh || child_->status()) return;
     std::thread([child = std::move(child_)] {
-      while (!child->status(Seconds(0.05))) std::this_thread::sleep_for(std::chrono::milliseconds(200));
+      while (!child->status(os::Seconds(0.05))) std::this_thread::sleep_for(std::chrono::milliseconds(200));
     }).detach();
   }
 
@@ -50,7 +50,7 @@ class ChildCommand final : public RemoteCommand {
     if (!child_ && kind_ == ChildKind::srun)
       return {Stage::executable, "", start_error_, "Put srun on PATH, or give --transport ssh."};
     if (!child_) return not_started(start_error_);
-    const auto status = child_->status(Seconds(0.2));
+    const auto status = child_->status(os::Seconds(0.2));
     const std::string errors = read_errors();
     std::string cause = last_words_of(errors);
     if (cause.empty()) cause = status ? "it " + status->describe() : "it closed its output";
@@ -76,8 +76,8 @@ class ChildCommand final : public RemoteCommand {
   }
 
   ChildKind kind_;
-  Descriptor errors_;
-  std::unique_ptr<Subprocess> child_;
+  os::Descriptor errors_;
+  std::unique_ptr<os::Subprocess> child_;
   std::string start_error_;
   bool turned_away_ = false;
 };
@@ -85,8 +85,8 @@ class ChildCommand final : public RemoteCommand {
 }  // namespace
 
 std::unique_ptr<RemoteCommand> start_child(const std::vector<std::string>& arguments, ChildKind kind,
-                                           Environment environment) {
+                                           os::Environment environment) {
   return std::make_unique<ChildCommand>(arguments, kind, std::move(environment));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

@@ -3,7 +3,7 @@
 #include "orchestrator/system/subprocess.hpp"
 #include "orchestrator/transport/remote_command.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 
 enum class ChildKind {
   mndiag,  // It outlives this object, to clean up after itself.
@@ -12,6 +12,6 @@ enum class ChildKind {
 };
 
 std::unique_ptr<RemoteCommand> start_child(const std::vector<std::string>& arguments, ChildKind kind,
-                                           Environment environment = own_environment());
+                                           os::Environment environment = os::own_environment());
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

@@ -3,7 +3,7 @@
 
 #include "results/model/inventory.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 
 struct Holder {
   std::string run;  // Empty if its agent did not say in time.
@@ -40,4 +40,4 @@ struct HoldersQuestion {
   MNDIAG_MESSAGE(holders, backend, devices)
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

@@ -5,7 +5,7 @@
 
 #include "orchestrator/transport/protocol.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 
 // An absent value could not be read.
 struct HostSetup {
@@ -60,4 +60,4 @@ struct ClockQuestion {
   MNDIAG_MESSAGE(clock, )
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

@@ -11,7 +11,7 @@
 
 #include "orchestrator/transport/ssh_login.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 namespace {
 
 // What the thread, which nobody waits for, shares with the command.
@@ -80,8 +80,8 @@ class Relay {
 
 class LibsshCommand final : public RemoteCommand {
  public:
-  LibsshCommand(const std::string& host, const std::string& command, Clock::time_point deadline) {
-    auto [ours, theirs] = socket_pair();
+  LibsshCommand(const std::string& host, const std::string& command, os::Clock::time_point deadline) {
+    auto [ours, theirs] = os::socket_pair();
     socket_ = std::move(ours);
     std::thread([=, outcome = outcome_, socket = std::move(theirs)] {
       Problem problem;
@@ -113,8 +113,8 @@ class LibsshCommand final : public RemoteCommand {
 }  // namespace
 
 std::unique_ptr<RemoteCommand> start_over_libssh(const std::string& host, const std::string& command,
-                                                 Clock::time_point deadline) {
+                                                 os::Clock::time_point deadline) {
   return std::make_unique<LibsshCommand>(host, command, deadline);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

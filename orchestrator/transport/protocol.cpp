@@ -4,7 +4,7 @@
 
 #include "results/model/json.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 
 std::string encode_to_agent(const ToAgent& message) { return encode(message); }
 std::string encode_from_agent(const FromAgent& message) { return encode(message); }
@@ -17,4 +17,4 @@ std::string workload_program(Backend backend) {
   return fmt::format("libexec/mndiag/mndiag-workload-{}", name_of(backend));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

@@ -4,9 +4,9 @@
 #include "results/model/inventory.hpp"
 #include "results/model/rank_messages.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 
-inline constexpr int protocol_version = 1;
+inline constexpr int protocol_version = 2;
 
 namespace message {
 
@@ -130,4 +130,4 @@ std::string rank_socket_name(std::string_view run_id);
 // Within an installation.
 std::string workload_program(Backend backend);
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

@@ -13,7 +13,7 @@
 #include "results/model/text.hpp"
 #include "version.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 
 bool Access::uses_srun_for(const std::string& host) const {
   return !slurm_job.empty() && (slurm_hosts.empty() || std::ranges::binary_search(slurm_hosts, host));
@@ -21,8 +21,8 @@ bool Access::uses_srun_for(const std::string& host) const {
 
 std::unique_ptr<RemoteCommand> start_mndiag_on(const std::string& host,
                                                const std::vector<std::string>& arguments,
-                                               const Access& access, Clock::time_point deadline) {
-  std::vector<std::string> command{access.remote_prefix.empty() ? own_program().string()
+                                               const Access& access, os::Clock::time_point deadline) {
+  std::vector<std::string> command{access.remote_prefix.empty() ? os::own_program().string()
                                                                 : access.remote_prefix + "/bin/mndiag"};
   command.insert(command.end(), arguments.begin(), arguments.end());
   if (access.uses_srun_for(host)) return start_through_srun(host, command, access.slurm_job, deadline);
@@ -37,7 +37,7 @@ std::unique_ptr<RemoteCommand> start_mndiag_on(const std::string& host,
 }
 
 bool is_local_host(std::string_view host) {
-  static const std::string own = lower_case(host_name());
+  static const std::string own = lower_case(os::host_name());
   const std::string name = lower_case(host);
   return name == "localhost" || name == "127.0.0.1" || name == "[::1]" || name == own ||
          name == own.substr(0, own.find('.'));
@@ -50,7 +50,8 @@ Problem unreachable(std::string_view cause) {
 
 Problem login_refused(std::string_view cause) {
   return {Stage::authorization, "", fmt::format("login refused: {}", cause),
-          "Make 'ssh -o BatchMode=yes HOST true' work as this user. If it does, give --ssh-command ssh."};
+          "Make 'ssh -o BatchMode=yes HOST true' work as this user. If it does, give --ssh-command ssh.",
+          FaultCode::login_failed};
 }
 
 Problem not_started(std::string_view cause) {
@@ -76,4 +77,4 @@ std::string last_words_of(std::string_view output, std::size_t lines) {
   return printable(join(kept, " ").substr(0, max_length));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

@@ -7,7 +7,7 @@
 #include "orchestrator/system/descriptor.hpp"
 #include "results/model/failure.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 
 namespace message {
 struct Hello;
@@ -32,7 +32,7 @@ class RemoteCommand {
   virtual ~RemoteCommand() = default;
 
   // Its standard input and output. Whatever goes wrong, connecting included, shows as the socket's end.
-  Descriptor take_socket() { return std::move(socket_); }
+  os::Descriptor take_socket() { return std::move(socket_); }
   // Once the socket has ended. The problem's host is left empty.
   virtual Problem why_ended() = 0;
   // Whether the host has accepted the login, where that is known.
@@ -42,14 +42,14 @@ class RemoteCommand {
   [[nodiscard]] virtual bool was_turned_away() const { return false; }
 
  protected:
-  Descriptor socket_;
+  os::Descriptor socket_;
 };
 
 // Returns at once. The local host needs no SSH. A server that turns connections away is tried until
 // `deadline`.
 std::unique_ptr<RemoteCommand> start_mndiag_on(const std::string& host,
                                                const std::vector<std::string>& arguments,
-                                               const Access& access, Clock::time_point deadline);
+                                               const Access& access, os::Clock::time_point deadline);
 
 bool is_local_host(std::string_view host);
 
@@ -63,4 +63,4 @@ std::optional<Problem> other_version(const message::Hello& hello);
 // The end of a program's output, on one line.
 std::string last_words_of(std::string_view output, std::size_t lines = 2);
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

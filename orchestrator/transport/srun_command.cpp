@@ -9,7 +9,7 @@
 #include "orchestrator/transport/child_command.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 namespace {
 
 class NeverStarted final : public RemoteCommand {
@@ -17,7 +17,7 @@ class NeverStarted final : public RemoteCommand {
   explicit NeverStarted(const Failure& failure)
       : problem_{failure.stage, "", failure.message, failure.next_step} {
     if (problem_.stage == Stage::usage) problem_.stage = Stage::connection;
-    socket_ = socket_pair().first;
+    socket_ = os::socket_pair().first;
   }
   Problem why_ended() override { return problem_; }
 
@@ -30,19 +30,19 @@ std::vector<std::string> device_options(const std::string& job, const std::strin
   static std::mutex mutex;
   static struct {
     std::string job;
-    Clock::time_point expiry;
-    DeviceOptions options;
+    os::Clock::time_point expiry;
+    slurm::DeviceOptions options;
     std::optional<Failure> failure;
   } known;
   const std::scoped_lock lock(mutex);
-  if (known.job != job || Clock::now() > known.expiry) {
+  if (known.job != job || os::Clock::now() > known.expiry) {
     known = {job};
     try {
-      known.options = device_options_of_job(job);
+      known.options = slurm::device_options_of_job(job);
     } catch (const CannotProceed& error) {
       known.failure = error.failure();
     }
-    known.expiry = from_now(Seconds(2));
+    known.expiry = os::from_now(os::Seconds(2));
   }
   if (known.failure) throw CannotProceed(*known.failure);
   return known.options[host];
@@ -52,13 +52,13 @@ std::vector<std::string> device_options(const std::string& job, const std::strin
 
 void choose_transport(const std::string& name, Access& access) {
   const std::string transport = lower_case(name);
-  const std::string job = own_slurm_job();
+  const std::string job = slurm::own_slurm_job();
   if (transport == "srun") {
     if (!access.ssh_command.empty()) throw_usage("--ssh-command cannot go with --transport srun");
     access.slurm_job = job.empty() ? Access::no_job : job;
   } else if (transport == "auto") {
-    if (job.empty() || !access.ssh_command.empty() || find_program("srun").empty()) return;
-    access.slurm_hosts = expand_slurm_nodes(environment_variable("SLURM_JOB_NODELIST"));
+    if (job.empty() || !access.ssh_command.empty() || os::find_program("srun").empty()) return;
+    access.slurm_hosts = slurm::expand_slurm_nodes(os::environment_variable("SLURM_JOB_NODELIST"));
     std::ranges::sort(access.slurm_hosts);
     if (!access.slurm_hosts.empty()) access.slurm_job = job;
   } else if (transport != "ssh") {
@@ -68,7 +68,7 @@ void choose_transport(const std::string& name, Access& access) {
 
 std::unique_ptr<RemoteCommand> start_through_srun(const std::string& host,
                                                   const std::vector<std::string>& command,
-                                                  const std::string& job, Clock::time_point deadline) {
+                                                  const std::string& job, os::Clock::time_point deadline) {
   std::vector<std::string> srun{
       "srun",       "--job-name=mndiag", "--nodes=1", "--ntasks=1",   "--nodelist=" + host,
       "--mpi=none", "--cpu-bind=none",   "--chdir=/", "--export=ALL", "--quiet"};
@@ -81,12 +81,12 @@ std::unique_ptr<RemoteCommand> start_through_srun(const std::string& host,
       return std::make_unique<NeverStarted>(error.failure());
     }
     // It gives up just before the coordinator would, so that its reason is heard.
-    const double patience = std::max(Seconds(deadline - Clock::now()).count() - 2, 2.0);
+    const double patience = std::max(os::Seconds(deadline - os::Clock::now()).count() - 2, 2.0);
     srun.insert(srun.end(),
                 {"--jobid=" + job, "--overlap", "--whole", fmt::format("--immediate={:.0f}", patience)});
   }
   srun.insert(srun.end(), command.begin(), command.end());
-  Environment environment = slurm_environment();
+  os::Environment environment = slurm::slurm_environment();
   // They describe the head's GPUs.
   for (const char* name : {"CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ROCR_VISIBLE_DEVICES"})
     environment.erase(name);
@@ -109,4 +109,4 @@ Problem srun_problem(std::string_view errors) {
       "Check that the job is running and has this node, spelled as in 'squeue'. Or give --transport ssh."};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

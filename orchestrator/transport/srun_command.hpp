@@ -2,7 +2,7 @@
 
 #include "orchestrator/transport/remote_command.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 
 // Sets the members for Slurm as --transport says. Throws a usage failure.
 void choose_transport(const std::string& name, Access& access);
@@ -11,9 +11,9 @@ void choose_transport(const std::string& name, Access& access);
 // srun of its own, so that losing one host ends no other's step.
 std::unique_ptr<RemoteCommand> start_through_srun(const std::string& host,
                                                   const std::vector<std::string>& command,
-                                                  const std::string& job, Clock::time_point deadline);
+                                                  const std::string& job, os::Clock::time_point deadline);
 
 // What it means that srun has ended with these words.
 Problem srun_problem(std::string_view errors);
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

@@ -10,17 +10,17 @@
 #include "orchestrator/transport/remote_command.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 namespace {
 
 using SshText = std::unique_ptr<char, decltype(&ssh_string_free_char)>;
 
 [[noreturn]] void fail_login(Problem problem) { throw CannotProceed(std::vector{std::move(problem)}); }
 
-SshSession configured_session(const std::string& host, Clock::time_point deadline) {
+SshSession configured_session(const std::string& host, os::Clock::time_point deadline) {
   SshSession session(ssh_new(), ssh_free);
   const int yes = 1;
-  const long seconds = std::max(1L, std::lround(Seconds(deadline - Clock::now()).count()));
+  const long seconds = std::max(1L, std::lround(os::Seconds(deadline - os::Clock::now()).count()));
   if (!session || ssh_options_set(session.get(), SSH_OPTIONS_HOST, host.c_str()) < 0 ||
       ssh_options_set(session.get(), SSH_OPTIONS_NODELAY, &yes) < 0 ||
       ssh_options_set(session.get(), SSH_OPTIONS_TIMEOUT, &seconds) < 0 ||
@@ -42,15 +42,16 @@ std::string connect_error(ssh_session session) {
 }
 
 // An sshd past its MaxStartups closes new connections at random, before it has said anything.
-SshSession connect_with_retries(const std::string& host, Clock::time_point deadline) {
+SshSession connect_with_retries(const std::string& host, os::Clock::time_point deadline) {
   std::minstd_rand random(std::random_device{}());
-  for (Seconds pause(0.05);; pause = std::min(2 * pause, Seconds(1))) {
+  for (os::Seconds pause(0.05);; pause = std::min(2 * pause, os::Seconds(1))) {
     SshSession session = configured_session(host, deadline);
     if (ssh_connect(session.get()) == SSH_OK) return session;
     const std::string error = connect_error(session.get());
     const bool turned_away =
         contains(error, "Socket error") && !contains(error, "refused") && !contains(error, "route");
-    if (!turned_away || from_now(2 * pause + Seconds(0.5)) >= deadline) fail_login(unreachable(error));
+    if (!turned_away || os::from_now(2 * pause + os::Seconds(0.5)) >= deadline)
+      fail_login(unreachable(error));
     std::this_thread::sleep_for(pause * std::uniform_real_distribution(0.5, 1.5)(random));
   }
 }
@@ -66,7 +67,7 @@ bool is_revoked(ssh_session session) {
   for (const auto option : {SSH_OPTIONS_KNOWNHOSTS, SSH_OPTIONS_GLOBAL_KNOWNHOSTS}) {
     char* path = nullptr;
     if (ssh_options_get(session, option, &path) != SSH_OK) continue;
-    const std::string known_hosts = read_small_file(SshText(path, ssh_string_free_char).get());
+    const std::string known_hosts = os::read_small_file(SshText(path, ssh_string_free_char).get());
     for (const auto line : split(known_hosts, '\n')) {
       if (trim(line).starts_with("@revoked") && std::ranges::count(words(line), text.get()) > 0) return true;
     }
@@ -76,10 +77,12 @@ bool is_revoked(ssh_session session) {
 
 void check_host_key(ssh_session session) {
   const auto refuse = [](std::string message, std::string next_step) {
-    fail_login({Stage::authorization, "", std::move(message), std::move(next_step)});
+    fail_login(
+        {Stage::authorization, "", std::move(message), std::move(next_step), FaultCode::host_key_untrusted});
   };
   if (is_revoked(session))
-    refuse("its host key is revoked", "Give the host a new key, and add that to known_hosts.");
+    fail_login({Stage::authorization, "", "its host key is revoked",
+                "Give the host a new key, and add that to known_hosts."});
   const auto state = ssh_session_is_known_server(session);
   if (state == SSH_KNOWN_HOSTS_CHANGED || state == SSH_KNOWN_HOSTS_OTHER) {
     refuse("its host key has changed",
@@ -107,11 +110,11 @@ void authenticate(ssh_session session) {
 
 }  // namespace
 
-SshSession log_in(const std::string& host, Clock::time_point deadline) {
+SshSession log_in(const std::string& host, os::Clock::time_point deadline) {
   SshSession session = connect_with_retries(host, deadline);
   check_host_key(session.get());
   authenticate(session.get());
   return session;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

@@ -7,12 +7,12 @@
 
 #include "orchestrator/system/descriptor.hpp"
 
-namespace mndiag {
+namespace mndiag::transport {
 
 using SshSession = std::unique_ptr<ssh_session_struct, decltype(&ssh_free)>;
 
 // Connects as the user's SSH configuration says, checks the host's key, and logs in with keys alone.
 // It blocks, and throws CannotProceed.
-SshSession log_in(const std::string& host, Clock::time_point deadline);
+SshSession log_in(const std::string& host, os::Clock::time_point deadline);
 
-}  // namespace mndiag
+}  // namespace mndiag::transport

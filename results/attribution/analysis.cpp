@@ -1,13 +1,14 @@
 #include "results/attribution/analysis.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
-#include "results/attribution/inquiry.hpp"
+#include "results/attribution/attribution_state.hpp"
 #include "results/attribution/matching/source_scanner.hpp"
 #include "results/attribution/reading/log_files.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 constexpr std::size_t most_sources = 100'000;
@@ -19,6 +20,7 @@ struct Analysis::State {
   struct OpenSource {
     LogSource source;
     std::unique_ptr<SourceScanner> scanner;  // Null once a file has been read.
+    std::uint64_t facts = 0;
   };
 
   RuleSet rules;
@@ -71,23 +73,23 @@ struct Analysis::State {
     ++revision;
   }
 
-  // The conclusion points into the inquiry, which therefore stays here.
+  // The conclusion points into the state, which therefore stays here.
   auto judge(const auto& use) const {
-    Inquiry inquiry{rules.compiled(), given};
+    AttributionState state{rules.compiled(), given};
     std::vector<const Event*> events = store.events();
     for (const auto& [name, entry] : sources) {
-      inquiry.sources.push_back(&entry.source);
+      state.sources.push_back(&entry.source);
       if (entry.scanner) std::ranges::copy(entry.scanner->reader().unfinished(), std::back_inserter(events));
     }
-    identify_attempt(inquiry, events);
-    place_on_hosts(inquiry);
-    place_in_time(inquiry);
-    sift_job_output(inquiry);
-    weigh_peers(inquiry);
-    sift_host_logs(inquiry);
-    refine(inquiry);
-    const Conclusion conclusion = conclude(inquiry);
-    return use(inquiry, conclusion);
+    identify_attempt(state, events);
+    place_on_hosts(state);
+    place_in_time(state);
+    sift_job_output(state);
+    weigh_peers(state);
+    sift_host_logs(state);
+    refine(state);
+    const Conclusion conclusion = conclude(state);
+    return use(state, conclusion);
   }
 };
 
@@ -108,6 +110,26 @@ void Analysis::add_text(const std::string& name, std::string_view text, const st
 void Analysis::append(const std::string& name, std::string_view chunk, const std::string& host) {
   state_->add(name, chunk, host, false);
 }
+void Analysis::add_fact(const std::string& name, const Fact& fact, const std::string& host) {
+  const Rule* rule = state_->rules.compiled().named(fact.rule);
+  if (rule == nullptr) throw std::logic_error("there is no rule " + fact.rule);
+  State::OpenSource* entry = state_->open(name, host);
+  if (entry == nullptr) return;
+  entry->source.has_text = true;
+  state_->store.add({.rule = rule,
+                     .source = &entry->source,
+                     .line = ++entry->facts,
+                     .text = fact.text,
+                     .host = fact.host,
+                     .peer = fact.peer,
+                     .device = fact.device,
+                     .detail = fact.detail,
+                     .rank = fact.rank,
+                     .pid = fact.pid,
+                     .xid = rule->means_xid});
+  ++state_->revision;
+}
+
 void Analysis::end_source(const std::string& name) { state_->add(name, "", "", true); }
 void Analysis::add_unreadable(const std::string& name, const std::string& reason) {
   state_->note_unreadable(name, reason);
@@ -132,12 +154,12 @@ void Analysis::on_progress(std::function<void()> check) {
 
 bool Analysis::fatal_seen() const {
   if (std::exchange(state_->judged_revision, state_->revision) != state_->revision) {
-    state_->fatal = state_->judge([](const Inquiry& inquiry, const Conclusion& conclusion) {
+    state_->fatal = state_->judge([](const AttributionState& state, const Conclusion& conclusion) {
       // A running job's output may have no dates yet to tie a fault to, but some faults need nothing else.
-      const auto is_fatal = [](const Clue* cause) {
+      const auto is_fatal = [](const LogEvent* cause) {
         return cause->rule->fatal && (cause->firm() || cause->rule->needs == Needs::nothing);
       };
-      return inquiry.failed || std::ranges::any_of(conclusion.causes, is_fatal);
+      return state.failed || std::ranges::any_of(conclusion.causes, is_fatal);
     });
   }
   return state_->fatal;
@@ -160,4 +182,4 @@ Attribution Analysis::attribution() const {
   return result;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

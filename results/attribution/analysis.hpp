@@ -12,7 +12,7 @@
 #include "results/attribution/attribution.hpp"
 #include "results/attribution/rule_set.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // A time that a user typed. Without a zone it is in the logs' own local time.
 struct UserTime {
@@ -44,6 +44,18 @@ struct HostClock {
   MNDIAG_FIELDS(boot_time, utc_offset_s, skew_s)
 };
 
+// Something that is known without a log. It counts like a line that its rule has matched.
+struct Fact {
+  std::string rule;
+  std::string text;  // What is cited. Saved in a file, it must be a line that the rule matches.
+  std::string host;
+  std::string peer;
+  std::string device;
+  std::string detail;
+  std::optional<int> rank;
+  std::optional<int> pid;
+};
+
 // The evidence about one attempt. Sources and facts may come in any order, which never changes the answer.
 // Memory stays bounded however much is added. One thread at a time may use it.
 class Analysis {
@@ -62,6 +74,8 @@ class Analysis {
   // The next bytes of a growing source. A last line without its end waits for more, or for end_source.
   void append(const std::string& name, std::string_view chunk, const std::string& host = "");
   void end_source(const std::string& name);
+  // `name` is a source that has only facts.
+  void add_fact(const std::string& name, const Fact& fact, const std::string& host = "");
   void add_unreadable(const std::string& name, const std::string& reason);
 
   // What the scheduler or a watcher knows; it overrules the logs' own account of the outcome.
@@ -83,4 +97,4 @@ class Analysis {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "results/attribution/inquiry.hpp"
+#include "results/attribution/attribution_state.hpp"
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 struct PlacedRow {
@@ -22,7 +22,7 @@ bool is_job_output(const Event& event) {
          !RE2::PartialMatch(event.text, daemon);
 }
 
-std::string job_in_output(const Inquiry& inquiry, const std::vector<const Event*>& events) {
+std::string job_in_output(const AttributionState& state, const std::vector<const Event*>& events) {
   static const RE2 file_name(R"(slurm-(\d+(?:_\d+)?)\.\w+(?:\.\w+)?$)");
   const Event* latest = nullptr;
   const auto order = [](const Event& event) { return std::tuple(event.job.size(), event.job); };
@@ -31,8 +31,8 @@ std::string job_in_output(const Inquiry& inquiry, const std::vector<const Event*
     if (latest == nullptr || order(*event) > order(*latest)) latest = event;
   }
   std::string id = latest != nullptr ? latest->job : "";
-  for (const LogSource* source : inquiry.sources) {
-    if (id.empty() && inquiry.job_outputs.contains(source)) RE2::PartialMatch(source->name, file_name, &id);
+  for (const LogSource* source : state.sources) {
+    if (id.empty() && state.job_outputs.contains(source)) RE2::PartialMatch(source->name, file_name, &id);
   }
   return id;
 }
@@ -47,16 +47,16 @@ bool overlaps_scope(const JobRow& row, const AttemptScope& scope) {
 }
 
 // Of several jobs, the one that went wrong; of several attempts, the last that began.
-std::optional<PlacedRow> choose_row(const Inquiry& inquiry) {
+std::optional<PlacedRow> choose_row(const AttributionState& state) {
   std::vector<PlacedRow> rows;
-  for (const LogSource* source : inquiry.sources) {
+  for (const LogSource* source : state.sources) {
     for (const JobRow& row : source->job_rows) rows.push_back({source, &row});
   }
-  const auto is_wanted = [&](const PlacedRow& placed) { return placed.row->job == inquiry.job_id; };
+  const auto is_wanted = [&](const PlacedRow& placed) { return placed.row->job == state.job_id; };
   // The tasks of an array are 12_3 to sacct, and have a number of their own in their output.
   const bool any_wanted = std::ranges::any_of(rows, is_wanted);
   std::erase_if(rows, [&](const PlacedRow& placed) {
-    return !inquiry.job_id.empty() && !is_wanted(placed) &&
+    return !state.job_id.empty() && !is_wanted(placed) &&
            (any_wanted || placed.row->job.find_first_of("_+") == std::string::npos);
   });
   if (rows.empty()) return std::nullopt;
@@ -67,42 +67,41 @@ std::optional<PlacedRow> choose_row(const Inquiry& inquiry) {
   }
   return std::ranges::max(rows, {}, [&](const PlacedRow& placed) {
     const JobRow& row = *placed.row;
-    return std::tuple(row.step.empty(), overlaps_scope(row, inquiry.given.scope), row.state != "PENDING",
+    return std::tuple(row.step.empty(), overlaps_scope(row, state.given.scope), row.state != "PENDING",
                       went_wrong[row.job], row.start.wall, row.end.wall, row.line);
   });
 }
 
-void adopt_record(Inquiry& inquiry, const PlacedRow& placed) {
+void adopt_record(AttributionState& state, const PlacedRow& placed) {
   const JobRow& record = *placed.row;
-  inquiry.record = &record;
-  inquiry.record_source = placed.source;
-  if (inquiry.job_id.empty() && record.job.find_first_of("_+") == std::string::npos)
-    inquiry.job_id = record.job;
+  state.record = &record;
+  state.record_source = placed.source;
+  if (state.job_id.empty() && record.job.find_first_of("_+") == std::string::npos) state.job_id = record.job;
   const JobRow* telling = &record;
   for (const JobRow& step : placed.source->job_rows) {
     if (step.job != record.job || step.line <= record.line || step.step == "extern") continue;
     if (step.step.empty()) break;
-    inquiry.a_step_failed = step.state != "COMPLETED";  // The last one counts.
+    state.a_step_failed = step.state != "COMPLETED";  // The last one counts.
     if (record.state == "FAILED" && (step.state == "OUT_OF_MEMORY" || step.state == "NODE_FAIL"))
       telling = &step;
   }
   static const RE2 by_root(R"(CANCELLED by 0\b)");
   const Rule* rule =
-      inquiry.rules.for_state(RE2::PartialMatch(telling->text, by_root) ? "CANCELLED BY 0" : telling->state);
+      state.rules.for_state(RE2::PartialMatch(telling->text, by_root) ? "CANCELLED BY 0" : telling->state);
   if (rule == nullptr) return;
-  inquiry.record_event = Event{.rule = rule,
-                               .source = placed.source,
-                               .line = telling->line,
-                               .text = telling->text,
-                               .stamp = telling->end,
-                               .host = record.failed_node};
+  state.record_event = Event{.rule = rule,
+                             .source = placed.source,
+                             .line = telling->line,
+                             .text = telling->text,
+                             .stamp = telling->end,
+                             .host = record.failed_node};
 }
 
-void notice_gaps_in_the_record(Inquiry& inquiry) {
-  const auto add = [&](std::string text) { inquiry.notices.push_back(std::move(text)); };
-  const JobRow* record = inquiry.record;
+void notice_gaps_in_the_record(AttributionState& state) {
+  const auto add = [&](std::string text) { state.notices.push_back(std::move(text)); };
+  const JobRow* record = state.record;
   const bool has_own_row = record != nullptr && record->step.empty();
-  for (const LogSource* source : inquiry.sources) {
+  for (const LogSource* source : state.sources) {
     if (source->unread_job_row != 0 && !has_own_row)
       add(
           fmt::format("{}:{}: this row of sacct's is not used, since it has no job id or state where the "
@@ -110,13 +109,13 @@ void notice_gaps_in_the_record(Inquiry& inquiry) {
                       source->name, source->unread_job_row));
   }
   if (record == nullptr) return;
-  const std::string place = fmt::format("{}:{}", inquiry.record_source->name, record->line);
+  const std::string place = fmt::format("{}:{}", state.record_source->name, record->line);
   if (!record->unread_time.empty())
     add(
         fmt::format("{}: sacct's time {} is not used, since its form is unknown or ambiguous. Run sacct with "
                     "SLURM_TIME_FORMAT=standard, or give --since and --until.",
                     place, quote(record->unread_time)));
-  if (!has_own_row && !record->nodes.empty() && inquiry.given.scope.hosts.empty())
+  if (!has_own_row && !record->nodes.empty() && state.given.scope.hosts.empty())
     add(
         fmt::format("{0}: sacct's list of hosts is not used, since {1}.{2} is a step, which may have had "
                     "fewer than the job. "
@@ -124,44 +123,43 @@ void notice_gaps_in_the_record(Inquiry& inquiry) {
                     place, record->job, record->step));
 }
 
-void find_members(Inquiry& inquiry) {
-  auto hosts = inquiry.given.scope.hosts;
-  if (hosts.empty() && inquiry.record != nullptr && inquiry.record->step.empty()) {
+void find_members(AttributionState& state) {
+  auto hosts = state.given.scope.hosts;
+  if (hosts.empty() && state.record != nullptr && state.record->step.empty()) {
     try {
-      hosts = expand_node_list(inquiry.record->nodes);
+      hosts = expand_node_list(state.record->nodes);
     } catch (const CannotProceed& error) {
-      inquiry.notices.push_back(fmt::format("sacct's list of hosts is not used: {}", error.what()));
+      state.notices.push_back(fmt::format("sacct's list of hosts is not used: {}", error.what()));
     }
   }
-  for (const auto& host : hosts) inquiry.names.add_as_spelled(host);
-  for (const auto& host : hosts) inquiry.hosts.insert(inquiry.names.canonical(host));
+  for (const auto& host : hosts) state.names.add_as_spelled(host);
+  for (const auto& host : hosts) state.hosts.insert(state.names.canonical(host));
 }
 
 }  // namespace
 
-void identify_attempt(Inquiry& inquiry, const std::vector<const Event*>& events) {
-  for (const LogSource* source : inquiry.sources) {
-    if (source->last_progress.line != 0) inquiry.job_outputs.insert(source);
+void identify_attempt(AttributionState& state, const std::vector<const Event*>& events) {
+  for (const LogSource* source : state.sources) {
+    if (source->last_progress.line != 0) state.job_outputs.insert(source);
   }
   for (const Event* event : events) {
-    if (!inquiry.job_outputs.contains(event->source) && is_job_output(*event))
-      inquiry.job_outputs.insert(event->source);
+    if (!state.job_outputs.contains(event->source) && is_job_output(*event))
+      state.job_outputs.insert(event->source);
   }
-  inquiry.job_id =
-      inquiry.given.scope.job_id.empty() ? job_in_output(inquiry, events) : inquiry.given.scope.job_id;
-  if (const auto placed = choose_row(inquiry)) adopt_record(inquiry, *placed);
-  notice_gaps_in_the_record(inquiry);
-  find_members(inquiry);
+  state.job_id = state.given.scope.job_id.empty() ? job_in_output(state, events) : state.given.scope.job_id;
+  if (const auto placed = choose_row(state)) adopt_record(state, *placed);
+  notice_gaps_in_the_record(state);
+  find_members(state);
 
-  const auto add_clue = [&](const Event* event) {
-    inquiry.clues.push_back({event, event->rule, event->rule->role});
+  const auto add_log_event = [&](const Event* event) {
+    state.log_events.push_back({event, event->rule, event->rule->role});
   };
-  inquiry.clues.reserve(events.size() + 1);
-  std::ranges::for_each(events, add_clue);
-  if (inquiry.record_event) add_clue(&*inquiry.record_event);
-  std::ranges::stable_sort(inquiry.clues, {}, [](const Clue& clue) {
-    return std::tie(clue.event->source->name, clue.event->line, clue.rule->order);
+  state.log_events.reserve(events.size() + 1);
+  std::ranges::for_each(events, add_log_event);
+  if (state.record_event) add_log_event(&*state.record_event);
+  std::ranges::stable_sort(state.log_events, {}, [](const LogEvent& logged) {
+    return std::tie(logged.event->source->name, logged.event->line, logged.rule->order);
   });
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -1,4 +1,4 @@
-// What a job's logs say about why it ended. docs/attribution.md explains how it is decided.
+// What a job's logs say about why it ended. README.md explains how it is decided.
 #pragma once
 
 #include <cstdint>
@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "results/model/faults.hpp"
 #include "results/model/fields.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 MNDIAG_ENUM(JobOutcome, failed, cancelled, completed, running, hung, unknown)
 MNDIAG_ENUM(FaultDomain, gpu, nvlink, network, host, storage, configuration, launch, application, scheduler,
@@ -32,14 +33,21 @@ struct RootCause {
   // 2026-01-31T02:00:00Z; without the Z when the log's zone is unknown. Null when the line has no date.
   std::optional<std::string> time;
   std::string message;
-  // The lightest repair, starting from the recommendation of NVIDIA's catalog: none, restart-job,
-  // restart-service, reset-link, isolate-port, reset-gpu, reboot or replace.
-  std::string action = "none";
+  Remedy action = Remedy::none;               // The lightest repair. It is never one that needs a person.
   std::optional<std::string> catalog_action;  // The catalog's own word, such as RESET_GPU.
   std::optional<std::string> service;         // What restart-service restarts, as systemd names it.
   std::optional<std::string> detail;          // What decoding gave, such as "signal integrity".
   std::string next_step;
-  MNDIAG_FIELDS(rule, xid, host, device, time, message, action, catalog_action, service, detail, next_step)
+  std::optional<FaultCode> code;
+  Remedy remedy = Remedy::none;  // The action, or what a person must do instead.
+  bool injected = false;         // The driver says that the error was staged.
+  MNDIAG_FIELDS(rule, xid, host, device, time, message, action, catalog_action, service, detail, next_step,
+                code, remedy, injected)
+
+  void prescribe(Remedy wanted) {
+    remedy = wanted;
+    action = needs_a_person(wanted) ? Remedy::none : wanted;
+  }
 };
 
 // All the lines of one rule that follow from the cause, or that no cause was found for.
@@ -99,4 +107,4 @@ struct Attribution {
                 evidence, evidence_status, unreadable, notices, attempt, rules_fired)
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -7,7 +7,7 @@
 #include "results/attribution/reading/cursor.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 std::string_view short_name(std::string_view name) {
@@ -113,4 +113,4 @@ std::vector<PathHost> hosts_in_path(const std::string& path, const HostNames& na
   return guesses;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

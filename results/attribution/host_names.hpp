@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // Gives each host one name, however the logs spell it: in full, by an interface's name or by an address.
 class HostNames {
@@ -37,4 +37,4 @@ struct PathHost {
 // A known host, or else the names that could be one, the folder's first.
 std::vector<PathHost> hosts_in_path(const std::string& path, const HostNames& names);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -1,10 +1,10 @@
-// Which host each clue is about.
+// Which host each event is about.
 #include <algorithm>
 
-#include "results/attribution/inquiry.hpp"
+#include "results/attribution/attribution_state.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 // Which host has which number, where the logs agree.
@@ -35,51 +35,51 @@ class NumberedHosts {
   std::map<int, std::string> hosts_;
 };
 
-void learn_names(Inquiry& inquiry) {
-  auto& names = inquiry.names;
-  for (const LogSource* source : inquiry.sources) names.add_as_spelled(source->given_host);
-  for (const auto& [alias, host] : inquiry.given.addresses) names.add_as_spelled(host);
-  for (const auto& [alias, host] : inquiry.given.addresses) names.add_alias(alias, host);
-  for (const LogSource* source : inquiry.sources) {
+void learn_names(AttributionState& state) {
+  auto& names = state.names;
+  for (const LogSource* source : state.sources) names.add_as_spelled(source->given_host);
+  for (const auto& [alias, host] : state.given.addresses) names.add_as_spelled(host);
+  for (const auto& [alias, host] : state.given.addresses) names.add_alias(alias, host);
+  for (const LogSource* source : state.sources) {
     // A host may call itself otherwise than its collector does.
     if (!source->given_host.empty() && source->header_hosts.size() == 1)
       names.add_alias(*source->header_hosts.begin(), source->given_host);
     for (const auto& host : source->header_hosts) names.add(host);
   }
-  for (const Clue& clue : inquiry.clues) names.add(clue.event->host);
-  for (const Clue& clue : inquiry.clues) names.add(names.canonical(clue.event->peer));
-  for (const Clue& clue : inquiry.clues) {
-    if (!clue.event->address.empty() && !clue.event->host.empty())
-      names.add_alias(clue.event->address, clue.event->host);
+  for (const LogEvent& logged : state.log_events) names.add(logged.event->host);
+  for (const LogEvent& logged : state.log_events) names.add(names.canonical(logged.event->peer));
+  for (const LogEvent& logged : state.log_events) {
+    if (!logged.event->address.empty() && !logged.event->host.empty())
+      names.add_alias(logged.event->address, logged.event->host);
   }
 }
 
 // A folder that holds the job's output is the job's, whatever it is called.
-std::string host_of_log(const Inquiry& inquiry, const LogSource& source,
+std::string host_of_log(const AttributionState& state, const LogSource& source,
                         const std::set<std::string>& job_files) {
-  if (source.header_hosts.size() == 1) return inquiry.names.canonical(*source.header_hosts.begin());
+  if (source.header_hosts.size() == 1) return state.names.canonical(*source.header_hosts.begin());
   for (const auto& guess :
-       source.header_hosts.empty() ? hosts_in_path(source.name, inquiry.names) : std::vector<PathHost>{}) {
+       source.header_hosts.empty() ? hosts_in_path(source.name, state.names) : std::vector<PathHost>{}) {
     if (guess.known || guess.folder.empty()) return guess.name;
     const auto inside = job_files.lower_bound(guess.folder);
     if (inside != job_files.end() && inside->starts_with(guess.folder)) continue;
-    const bool holds_all = inquiry.sources.front()->name.starts_with(guess.folder) &&
-                           inquiry.sources.back()->name.starts_with(guess.folder);
+    const bool holds_all = state.sources.front()->name.starts_with(guess.folder) &&
+                           state.sources.back()->name.starts_with(guess.folder);
     const bool numbered = std::ranges::any_of(guess.name, is_digit);
-    if (holds_all ? is_digit(guess.name.back()) : numbered || inquiry.hosts.empty()) return guess.name;
+    if (holds_all ? is_digit(guess.name.back()) : numbered || state.hosts.empty()) return guess.name;
   }
   return "";
 }
 
 // The output of all hosts is often kept on one of them.
-std::string host_of_output(const Inquiry& inquiry, const LogSource& source,
+std::string host_of_output(const AttributionState& state, const LogSource& source,
                            const std::set<std::string>& speakers) {
-  const auto guesses = hosts_in_path(source.name, inquiry.names);
+  const auto guesses = hosts_in_path(source.name, state.names);
   if (guesses.empty() || (speakers.size() > 1)) return "";
   const PathHost& guess = guesses.front();
   if (!speakers.empty() && !speakers.contains(guess.name)) return "";
-  const bool has_fellows = std::ranges::any_of(inquiry.job_outputs, [&](const LogSource* other) {
-    const auto others = hosts_in_path(other->name, inquiry.names);
+  const bool has_fellows = std::ranges::any_of(state.job_outputs, [&](const LogSource* other) {
+    const auto others = hosts_in_path(other->name, state.names);
     return !others.empty() && others.front().name != guess.name;
   });
   static const RE2 no_host(
@@ -87,88 +87,89 @@ std::string host_of_output(const Inquiry& inquiry, const LogSource& source,
   return has_fellows && (guess.known || !RE2::PartialMatch(guess.name, no_host)) ? guess.name : "";
 }
 
-void place_sources(Inquiry& inquiry) {
+void place_sources(AttributionState& state) {
   std::set<std::string> job_files;
-  for (const LogSource* source : inquiry.sources) {
-    if (inquiry.job_outputs.contains(source) || !source->job_rows.empty()) job_files.insert(source->name);
+  for (const LogSource* source : state.sources) {
+    if (state.job_outputs.contains(source) || !source->job_rows.empty()) job_files.insert(source->name);
   }
   std::map<const LogSource*, std::set<std::string>> speakers;
-  for (const Clue& clue : inquiry.clues) {
-    auto& hosts = speakers[clue.event->source];
-    if (!clue.event->host.empty()) hosts.insert(inquiry.names.canonical(clue.event->host));
+  for (const LogEvent& logged : state.log_events) {
+    auto& hosts = speakers[logged.event->source];
+    if (!logged.event->host.empty()) hosts.insert(state.names.canonical(logged.event->host));
   }
   // A host's own output beside its logs does not make the folder the job's.
-  for (const LogSource* source : inquiry.sources) {
+  for (const LogSource* source : state.sources) {
     if (!source->given_host.empty()) {
-      inquiry.source_hosts[source] = inquiry.names.canonical(source->given_host);
-    } else if (inquiry.job_outputs.contains(source)) {
-      inquiry.source_hosts[source] = host_of_output(inquiry, *source, speakers[source]);
-      if (!inquiry.source_hosts[source].empty()) job_files.erase(source->name);
+      state.source_hosts[source] = state.names.canonical(source->given_host);
+    } else if (state.job_outputs.contains(source)) {
+      state.source_hosts[source] = host_of_output(state, *source, speakers[source]);
+      if (!state.source_hosts[source].empty()) job_files.erase(source->name);
     }
   }
-  for (const LogSource* source : inquiry.sources) {
-    if (!inquiry.source_hosts.contains(source) && source->job_rows.empty())
-      inquiry.source_hosts[source] = host_of_log(inquiry, *source, job_files);
+  for (const LogSource* source : state.sources) {
+    if (!state.source_hosts.contains(source) && source->job_rows.empty())
+      state.source_hosts[source] = host_of_log(state, *source, job_files);
   }
 }
 
 // NCCL numbers the ranks of each communicator afresh, so only the largest counts, and only if it has them
 // all.
-NumberedHosts map_ranks(const Inquiry& inquiry) {
+NumberedHosts map_ranks(const AttributionState& state) {
   int world = 0;
-  for (const Clue& clue : inquiry.clues)
-    world = std::max({world, clue.event->ranks.value_or(0), clue.event->rank.value_or(0) + 1});
+  for (const LogEvent& logged : state.log_events)
+    world = std::max({world, logged.event->ranks.value_or(0), logged.event->rank.value_or(0) + 1});
   NumberedHosts ranks;
-  for (const Clue& clue : inquiry.clues) {
-    const Event& event = *clue.event;
-    if (!event.rank || clue.host.empty() || event.ranks.value_or(world) != world) continue;
+  for (const LogEvent& logged : state.log_events) {
+    const Event& event = *logged.event;
+    if (!event.rank || logged.host.empty() || event.ranks.value_or(world) != world) continue;
     // torchrun gives a host's ranks consecutive numbers; mpirun need not.
-    ranks.add(*event.rank - (event.ranks ? 0 : event.local_rank.value_or(0)), *event.rank, clue.host);
+    ranks.add(*event.rank - (event.ranks ? 0 : event.local_rank.value_or(0)), *event.rank, logged.host);
   }
   return ranks;
 }
 
-void place_by_numbers(Inquiry& inquiry) {
+void place_by_numbers(AttributionState& state) {
   NumberedHosts tasks;
   NumberedHosts pids;
-  for (const Clue& clue : inquiry.clues) {
-    if (clue.host.empty() || !clue.from_job()) continue;
-    const Event& event = *clue.event;
-    tasks.add(event.tasks, clue.host);
-    if (event.task && event.tasks.empty() && event.pid) tasks.add(*event.task, *event.task, clue.host);
-    if (event.pid) pids.add(*event.pid, *event.pid, clue.host);
+  for (const LogEvent& logged : state.log_events) {
+    if (logged.host.empty() || !logged.from_job()) continue;
+    const Event& event = *logged.event;
+    tasks.add(event.tasks, logged.host);
+    if (event.task && event.tasks.empty() && event.pid) tasks.add(*event.task, *event.task, logged.host);
+    if (event.pid) pids.add(*event.pid, *event.pid, logged.host);
   }
   const auto place = [&](const auto& host_of) {
-    for (Clue& clue : inquiry.clues) {
-      if (clue.host.empty() && clue.from_job() && !clue.rule->hearsay) clue.host = host_of(*clue.event);
+    for (LogEvent& logged : state.log_events) {
+      if (logged.host.empty() && logged.from_job() && !logged.rule->hearsay)
+        logged.host = host_of(*logged.event);
     }
   };
   place([&](const Event& event) { return tasks.host_of(event.task); });
-  const NumberedHosts ranks = map_ranks(inquiry);
+  const NumberedHosts ranks = map_ranks(state);
   place([&](const Event& event) { return ranks.host_of(event.rank); });
   place([&](const Event& event) { return pids.host_of(event.pid); });
   place([&](const Event& event) {
     // A system log that holds bare lines of the job's is several logs run together.
-    return event.source->header_hosts.empty() && !event.relayed ? inquiry.source_hosts[event.source] : "";
+    return event.source->header_hosts.empty() && !event.relayed ? state.source_hosts[event.source] : "";
   });
 }
 
 }  // namespace
 
-void place_on_hosts(Inquiry& inquiry) {
-  learn_names(inquiry);
-  place_sources(inquiry);
-  for (Clue& clue : inquiry.clues) {
-    const Event& event = *clue.event;
-    clue.host = inquiry.names.canonical(event.host);
-    clue.peer = inquiry.names.canonical(event.peer);
-    if (clue.host.empty() && !clue.from_job()) clue.host = inquiry.source_hosts[event.source];
+void place_on_hosts(AttributionState& state) {
+  learn_names(state);
+  place_sources(state);
+  for (LogEvent& logged : state.log_events) {
+    const Event& event = *logged.event;
+    logged.host = state.names.canonical(event.host);
+    logged.peer = state.names.canonical(event.peer);
+    if (logged.host.empty() && !logged.from_job()) logged.host = state.source_hosts[event.source];
   }
-  place_by_numbers(inquiry);
-  if (inquiry.hosts.size() != 1) return;
-  for (Clue& clue : inquiry.clues) {
-    if (clue.host.empty() && !clue.rule->hearsay) clue.host = *inquiry.hosts.begin();
+  place_by_numbers(state);
+  if (state.hosts.size() != 1) return;
+  for (LogEvent& logged : state.log_events) {
+    if (logged.host.empty() && !logged.rule->hearsay) logged.host = *state.hosts.begin();
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

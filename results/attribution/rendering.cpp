@@ -5,11 +5,12 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
-std::string titled(std::string_view title, const std::vector<Row>& rows, const Style& style) {
-  return rows.empty() ? "" : fmt::format("\n{}\n{}", title, columns(rows, style, 2));
+std::string titled(std::string_view title, const std::vector<rendering::Row>& rows,
+                   const rendering::Style& style) {
+  return rows.empty() ? "" : fmt::format("\n{}\n{}", title, rendering::columns(rows, style, 2));
 }
 
 std::string whereabouts(const RootCause& cause) {
@@ -20,8 +21,8 @@ std::string whereabouts(const RootCause& cause) {
   return join(parts, ", ");
 }
 
-std::vector<Row> verdict_rows(const Attribution& result) {
-  std::vector<Row> rows;
+std::vector<rendering::Row> verdict_rows(const Attribution& result) {
+  std::vector<rendering::Row> rows;
   const auto add = [&](const char* name, const std::string& value) {
     if (!value.empty()) rows.push_back({name, value});
   };
@@ -35,8 +36,9 @@ std::vector<Row> verdict_rows(const Attribution& result) {
   if (const auto& cause = result.root_cause) {
     add("Device", cause->device.value_or(""));
     add("Time", cause->time.value_or(""));
-    add("Repair",
-        cause->action == "none" ? "" : cause->action + (cause->service ? " " + *cause->service : ""));
+    add("Repair", cause->remedy == Remedy::none
+                      ? ""
+                      : std::string(name_of(cause->remedy)) + (cause->service ? " " + *cause->service : ""));
     add("Next step", cause->next_step);
   }
   if (result.domain == FaultDomain::unattributed)
@@ -70,27 +72,28 @@ Json attribution_json(const Attribution& attribution, bool explain) {
   return json;
 }
 
-std::string attribution_text(const Attribution& attribution, const Style& style, bool explain) {
-  std::vector<Row> candidates;
+std::string attribution_text(const Attribution& attribution, const rendering::Style& style, bool explain) {
+  std::vector<rendering::Row> candidates;
   for (const auto& cause : attribution.candidates) candidates.push_back({whereabouts(cause), cause.message});
-  std::vector<Row> symptoms;
+  std::vector<rendering::Row> symptoms;
   for (const auto& symptom : attribution.symptoms)
     symptoms.push_back({count_of(symptom.count, "line"), symptom.message + on_hosts(symptom.hosts)});
-  std::vector<Row> unreadable;
+  std::vector<rendering::Row> unreadable;
   for (const auto& source : attribution.unreadable)
     unreadable.push_back({source.file + ": " + source.reason});
-  std::vector<Row> notices;
+  std::vector<rendering::Row> notices;
   for (const auto& notice : attribution.notices) notices.push_back({notice});
-  std::vector<Row> fired;
+  std::vector<rendering::Row> fired;
   for (const auto& rule : explain ? attribution.rules_fired : std::vector<FiredRule>{}) {
     fired.push_back({rule.verdict, rule.rule,
                      fmt::format("{}{}, from {}:{}{}", count_of(rule.count, "line"), on_hosts(rule.hosts),
                                  rule.file, rule.line, rule.reason.empty() ? "" : "; " + rule.reason)});
   }
-  return paragraph("", attribution.summary, style) + "\n" + columns(verdict_rows(attribution), style) +
-         titled("Causes that fit", candidates, style) + titled("Symptoms", symptoms, style) +
-         cited_lines(attribution.evidence) + titled("Could not be read", unreadable, style) +
-         titled("Notices", notices, style) + titled("Rules that fired", fired, style);
+  return rendering::paragraph("", attribution.summary, style) + "\n" +
+         rendering::columns(verdict_rows(attribution), style) + titled("Causes that fit", candidates, style) +
+         titled("Symptoms", symptoms, style) + cited_lines(attribution.evidence) +
+         titled("Could not be read", unreadable, style) + titled("Notices", notices, style) +
+         titled("Rules that fired", fired, style);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -3,108 +3,138 @@
 
 #include <algorithm>
 
-#include "results/attribution/inquiry.hpp"
+#include "results/attribution/attribution_state.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 #include "results/model/xid.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 constexpr std::size_t most_cited_causes = 20;
 constexpr std::size_t most_cited_per_symptom = 3;
 constexpr std::size_t most_candidates = 100;
 
-std::string message_of(const Clue& clue) {
-  return clue.rule->message.empty() ? describe_xid(clue.event->xid) : clue.rule->message;
+std::string message_of(const LogEvent& logged) {
+  return logged.rule->message.empty() ? describe_xid(logged.event->xid) : logged.rule->message;
 }
 
 std::optional<std::string> unless_empty(std::string_view text) {
   return text.empty() ? std::nullopt : std::optional(std::string(text));
 }
-std::optional<int> xid_of(const Clue& clue) {
-  return clue.event->xid == 0 ? std::nullopt : std::optional(clue.event->xid);
+std::optional<int> xid_of(const LogEvent& logged) {
+  return logged.event->xid == 0 ? std::nullopt : std::optional(logged.event->xid);
 }
-bool belongs(const Clue& clue) {
-  return clue.is_trouble() && (clue.live() || clue.standing == ClueStanding::consequence);
+bool belongs(const LogEvent& logged) {
+  return logged.is_trouble() && (logged.live() || logged.standing == EventStanding::consequence);
+}
+
+FaultCode code_of(const LogEvent& logged) {
+  const Rule& rule = *logged.rule;
+  if (logged.event->xid != 0) return xid_row(logged.event->xid).code;
+  if (rule.fault) return *rule.fault;
+  if (rule.sub_domain == "application") return FaultCode::job_error;
+  switch (named<FaultDomain>(rule.domain).value_or(FaultDomain::none)) {
+    case FaultDomain::gpu: return FaultCode::device_error;
+    case FaultDomain::nvlink:
+    case FaultDomain::network: return FaultCode::transfer_failed;
+    case FaultDomain::host: return FaultCode::host_error;
+    case FaultDomain::storage: return FaultCode::storage_error;
+    case FaultDomain::configuration:
+    case FaultDomain::launch: return FaultCode::not_set_up;
+    default: return FaultCode::job_error;
+  }
+}
+
+// A rule has an action of its own where it reads more from the line than the fault table knows.
+Remedy remedy_of(const LogEvent& logged) {
+  if (logged.rule->action) return *logged.rule->action;
+  if (logged.event->xid == 0) return row_of(code_of(logged)).remedy.value_or(Remedy::inspect);
+  return std::max(xid_row(logged.event->xid).remedy, Remedy::restart_job);
 }
 
 // The driver's own word in an Xid 154 may ask for more than the catalog does.
-std::string action_for(const Inquiry& inquiry, const Clue& cause) {
-  std::string action = cause.event->catalog_action.starts_with("RESTART_VM") ? "reboot" : cause.rule->action;
-  for (const Clue& clue : inquiry.clues) {
-    if (cause.event->xid == 0 || cause.rule->blame == Blame::none || clue.event->xid != 154 ||
-        clue.host != cause.host || clue.standing == ClueStanding::out_of_scope)
+Remedy remedy_for(const AttributionState& state, const LogEvent& cause) {
+  Remedy remedy = remedy_of(cause);
+  for (const LogEvent& logged : state.log_events) {
+    if (cause.event->xid == 0 || cause.rule->blame == Blame::none || logged.event->xid != 154 ||
+        logged.host != cause.host || logged.standing == EventStanding::out_of_scope)
       continue;
-    if (clue.rule->action == "reboot" || (clue.rule->action == "reset-gpu" && action != "reboot"))
-      action = clue.rule->action;
+    if (const Remedy asked = remedy_of(logged); asked == Remedy::reboot || asked == Remedy::reset_gpu)
+      remedy = std::max(remedy, asked);
   }
-  return action;
+  return remedy;
 }
 
 // As the line gives it, where that is all that is known.
-std::optional<std::string> time_of(const Clue& clue) {
-  if (!clue.time) return std::nullopt;
-  return time_text(clue.time_is_utc ? *clue.time : wall_time_near(clue.event->stamp, *clue.time),
-                   clue.time_is_utc);
+std::optional<std::string> time_of(const LogEvent& logged) {
+  if (!logged.time) return std::nullopt;
+  return time_text(logged.time_is_utc ? *logged.time : wall_time_near(logged.event->stamp, *logged.time),
+                   logged.time_is_utc);
 }
 
-RootCause describe_cause(const Inquiry& inquiry, const Clue& clue) {
-  const Event& event = *clue.event;
+RootCause describe_cause(const AttributionState& state, const LogEvent& logged) {
+  const Event& event = *logged.event;
   const bool about_peer = event.rule->role == RuleRole::symptom;
-  return {.rule = clue.rule->name,
-          .xid = xid_of(clue),
-          .host = unless_empty(clue.host),
-          .device = unless_empty(about_peer ? "" : std::string_view(event.device)),
-          .time = time_of(clue),
-          .message = message_of(clue) + (event.detail.empty() ? "" : ": " + event.detail),
-          .action = action_for(inquiry, clue),
-          .catalog_action = unless_empty(event.catalog_action),
-          .service = unless_empty(clue.rule->service),
-          .detail = unless_empty(event.detail),
-          .next_step = clue.rule->next_step};
+  RootCause cause{.rule = logged.rule->name,
+                  .xid = xid_of(logged),
+                  .host = unless_empty(logged.host),
+                  .device = unless_empty(about_peer ? "" : std::string_view(event.device)),
+                  .time = time_of(logged),
+                  .message = message_of(logged) + (event.detail.empty() ? "" : ": " + event.detail),
+
+                  .catalog_action = unless_empty(event.catalog_action),
+                  .service = unless_empty(logged.rule->service),
+                  .detail = unless_empty(event.detail),
+                  .next_step = logged.rule->next_step,
+                  .code = code_of(logged),
+                  .injected = event.injected};
+  cause.prescribe(remedy_for(state, logged));
+  return cause;
 }
 
-RootCause root_cause_of(const Inquiry& inquiry, const Conclusion& conclusion) {
-  RootCause cause = describe_cause(inquiry, *conclusion.causes.front());
+RootCause root_cause_of(const AttributionState& state, const Conclusion& conclusion) {
+  RootCause cause = describe_cause(state, *conclusion.causes.front());
   if (conclusion.nodes.size() == 1) {
     cause.host = *conclusion.nodes.begin();
     return cause;
   }
   cause.host.reset();
   cause.device.reset();
-  if (conclusion.nodes.empty() && cause.action != "restart-job") cause.action = "none";
+  if (conclusion.nodes.empty() && cause.action != Remedy::restart_job) cause.prescribe(Remedy::none);
   return cause;
 }
 
-JobOutcome outcome_of(const Inquiry& inquiry, const Conclusion& conclusion) {
-  if (inquiry.given.outcome) return *inquiry.given.outcome;
-  if (inquiry.completed) return JobOutcome::completed;
-  const std::string state = inquiry.record != nullptr ? inquiry.record->state : "";
-  if (state == "RUNNING" || state == "SUSPENDED") return JobOutcome::running;
-  if (inquiry.failed) return JobOutcome::failed;
+JobOutcome outcome_of(const AttributionState& state, const Conclusion& conclusion) {
+  if (state.given.outcome) return *state.given.outcome;
+  if (state.completed) return JobOutcome::completed;
+  const std::string slurm_state = state.record != nullptr ? state.record->state : "";
+  if (slurm_state == "RUNNING" || slurm_state == "SUSPENDED") return JobOutcome::running;
+  if (state.failed) return JobOutcome::failed;
   if (conclusion.causes.empty()) return JobOutcome::unknown;
   if (conclusion.causes.front()->is_cancellation()) return JobOutcome::cancelled;
-  return inquiry.job_outputs.empty() && state.empty() ? JobOutcome::unknown : JobOutcome::failed;
+  return state.job_outputs.empty() && slurm_state.empty() ? JobOutcome::unknown : JobOutcome::failed;
 }
 
-void cite(Attribution& result, const Clue& clue, const char* role) {
+void cite(Attribution& result, const LogEvent& logged, const char* role) {
   result.evidence.push_back(
-      {clue.event->source->name, clue.event->line, clue.event->text, clue.rule->name, role});
+      {logged.event->source->name, logged.event->line, logged.event->text, logged.rule->name, role});
 }
 
-void add_symptoms(const Inquiry& inquiry, const std::set<const Clue*>& causes, Attribution& result) {
+void add_symptoms(const AttributionState& state, const std::set<const LogEvent*>& causes,
+                  Attribution& result) {
   std::map<std::pair<const Rule*, int>, std::size_t> places;
   std::vector<std::set<std::string>> hosts;
-  for (const Clue& clue : inquiry.clues) {
-    if (!belongs(clue) || causes.contains(&clue)) continue;
+  for (const LogEvent& logged : state.log_events) {
+    if (!belongs(logged) || causes.contains(&logged)) continue;
     const auto [place, is_new] =
-        places.emplace(std::pair(clue.rule, clue.event->xid), result.symptoms.size());
-    if (is_new) result.symptoms.push_back({clue.rule->name, message_of(clue), xid_of(clue)});
+        places.emplace(std::pair(logged.rule, logged.event->xid), result.symptoms.size());
+    if (is_new) result.symptoms.push_back({logged.rule->name, message_of(logged), xid_of(logged)});
     hosts.resize(result.symptoms.size());
-    result.symptoms[place->second].count += clue.event->count;
+    result.symptoms[place->second].count += logged.event->count;
     auto& seen = hosts[place->second];
-    if (seen.insert(clue.host).second && seen.size() <= most_cited_per_symptom) cite(result, clue, "symptom");
+    if (seen.insert(logged.host).second && seen.size() <= most_cited_per_symptom)
+      cite(result, logged, "symptom");
   }
   for (std::size_t i = 0; i < hosts.size(); ++i) {
     hosts[i].erase("");
@@ -112,38 +142,39 @@ void add_symptoms(const Inquiry& inquiry, const std::set<const Clue*>& causes, A
   }
 }
 
-void cite_context(const Inquiry& inquiry, Attribution& result) {
-  const auto completion = std::ranges::find_if(
-      inquiry.clues, [](const Clue& clue) { return clue.live() && clue.role == RuleRole::completion; });
-  if (completion != inquiry.clues.end()) cite(result, *completion, "context");
-  if (inquiry.record != nullptr && !inquiry.record_event)
+void cite_context(const AttributionState& state, Attribution& result) {
+  const auto completion = std::ranges::find_if(state.log_events, [](const LogEvent& logged) {
+    return logged.live() && logged.role == RuleRole::completion;
+  });
+  if (completion != state.log_events.end()) cite(result, *completion, "context");
+  if (state.record != nullptr && !state.record_event)
     result.evidence.push_back(
-        {inquiry.record_source->name, inquiry.record->line, inquiry.record->text, "sacct", "context"});
+        {state.record_source->name, state.record->line, state.record->text, "sacct", "context"});
 }
 
-std::pair<std::string_view, std::string_view> verdict_on(const Clue& clue, std::string_view as_cause) {
-  if (!as_cause.empty()) return {as_cause, clue.reason};
-  if (clue.standing == ClueStanding::out_of_scope) return {"out-of-scope", clue.reason};
-  if (belongs(clue)) return {"symptom", clue.reason};
-  return {clue.is_trouble() || clue.role == RuleRole::harmless ? "harmless" : "context", clue.reason};
+std::pair<std::string_view, std::string_view> verdict_on(const LogEvent& logged, std::string_view as_cause) {
+  if (!as_cause.empty()) return {as_cause, logged.reason};
+  if (logged.standing == EventStanding::out_of_scope) return {"out-of-scope", logged.reason};
+  if (belongs(logged)) return {"symptom", logged.reason};
+  return {logged.is_trouble() || logged.role == RuleRole::harmless ? "harmless" : "context", logged.reason};
 }
 
-void add_fired_rules(const Inquiry& inquiry, const std::set<const Clue*>& causes, std::string_view as_cause,
-                     Attribution& result) {
+void add_fired_rules(const AttributionState& state, const std::set<const LogEvent*>& causes,
+                     std::string_view as_cause, Attribution& result) {
   const std::vector<std::string_view> order{"cause",    "rival",        "symptom",
                                             "harmless", "out-of-scope", "context"};
   std::map<std::tuple<std::ptrdiff_t, std::size_t, std::string_view>,
            std::pair<FiredRule, std::set<std::string>>>
       fired;
-  for (const Clue& clue : inquiry.clues) {
-    const auto [verdict, reason] = verdict_on(clue, causes.contains(&clue) ? as_cause : "");
+  for (const LogEvent& logged : state.log_events) {
+    const auto [verdict, reason] = verdict_on(logged, causes.contains(&logged) ? as_cause : "");
     auto& [rule, hosts] =
-        fired[{std::ranges::find(order, verdict) - order.begin(), clue.rule->order, reason}];
+        fired[{std::ranges::find(order, verdict) - order.begin(), logged.rule->order, reason}];
     if (rule.count == 0)
-      rule = {clue.rule->name,          std::string(verdict), std::string(reason), {}, 0,
-              clue.event->source->name, clue.event->line};
-    rule.count += clue.event->count;
-    if (!clue.host.empty()) hosts.insert(clue.host);
+      rule = {logged.rule->name,          std::string(verdict), std::string(reason), {}, 0,
+              logged.event->source->name, logged.event->line};
+    rule.count += logged.event->count;
+    if (!logged.host.empty()) hosts.insert(logged.host);
   }
   for (auto& [key, entry] : fired) {
     entry.first.hosts.assign(entry.second.begin(), entry.second.end());
@@ -152,14 +183,14 @@ void add_fired_rules(const Inquiry& inquiry, const std::set<const Clue*>& causes
 }
 
 // A fault that is not this job's cause may still be the next one's.
-void notice_other_faults(const Inquiry& inquiry, Attribution& result) {
+void notice_other_faults(const AttributionState& state, Attribution& result) {
   std::map<std::string, std::set<std::string>> hosts_by_fault;
-  for (const Clue& clue : inquiry.clues) {
-    const bool is_grave = clue.is_cause() && clue.rule->lasts && clue.rule->blame == Blame::one;
-    const bool blamed = std::ranges::binary_search(result.nodes, clue.host) ||
-                        std::ranges::binary_search(result.suspects, clue.host);
-    if (is_grave && !blamed && !clue.host.empty() && clue.standing != ClueStanding::out_of_scope)
-      hosts_by_fault[message_of(clue)].insert(clue.host);
+  for (const LogEvent& logged : state.log_events) {
+    const bool is_grave = logged.is_cause() && logged.rule->lasts && logged.rule->blame == Blame::one;
+    const bool blamed = std::ranges::binary_search(result.nodes, logged.host) ||
+                        std::ranges::binary_search(result.suspects, logged.host);
+    if (is_grave && !blamed && !logged.host.empty() && logged.standing != EventStanding::out_of_scope)
+      hosts_by_fault[message_of(logged)].insert(logged.host);
   }
   for (const auto& [fault, hosts] : hosts_by_fault) {
     result.notices.push_back(fmt::format("Not the cause, but worth a look: {} on {}.", fault,
@@ -167,16 +198,15 @@ void notice_other_faults(const Inquiry& inquiry, Attribution& result) {
   }
 }
 
-JobAttempt attempt_of(const Inquiry& inquiry) {
-  JobAttempt attempt{unless_empty(inquiry.given.scope.job_id.empty() && inquiry.record != nullptr
-                                      ? inquiry.record->job
-                                      : inquiry.job_id)};
-  std::set<std::string> hosts = inquiry.hosts;
-  for (const Clue& clue : inquiry.clues) {
-    if (inquiry.hosts.empty() && clue.from_job() && !clue.host.empty()) hosts.insert(clue.host);
+JobAttempt attempt_of(const AttributionState& state) {
+  JobAttempt attempt{unless_empty(
+      state.given.scope.job_id.empty() && state.record != nullptr ? state.record->job : state.job_id)};
+  std::set<std::string> hosts = state.hosts;
+  for (const LogEvent& logged : state.log_events) {
+    if (state.hosts.empty() && logged.from_job() && !logged.host.empty()) hosts.insert(logged.host);
   }
   attempt.hosts.assign(hosts.begin(), hosts.end());
-  const AttemptTimes& times = inquiry.times;
+  const AttemptTimes& times = state.times;
   const auto first_of =
       [&](std::initializer_list<std::optional<double>> choices) -> std::optional<std::string> {
     for (const auto& time : choices) {
@@ -202,20 +232,20 @@ std::string summary_of(const Attribution& result) {
   return result.outcome == JobOutcome::completed ? "The job completed." : "The logs show no failure.";
 }
 
-void classify(const Inquiry& inquiry, const Conclusion& conclusion, Attribution& result) {
+void classify(const AttributionState& state, const Conclusion& conclusion, Attribution& result) {
   if (!conclusion.rivals.empty()) {
     result.domain = FaultDomain::ambiguous;
-    for (const Clue* rival : conclusion.rivals) {
+    for (const LogEvent* rival : conclusion.rivals) {
       if (result.candidates.size() < most_candidates)
-        result.candidates.push_back(describe_cause(inquiry, *rival));
+        result.candidates.push_back(describe_cause(state, *rival));
     }
   } else if (!conclusion.causes.empty()) {
     const Rule& rule = *conclusion.causes.front()->rule;
     result.domain = *named<FaultDomain>(rule.domain);
     result.sub_domain = rule.sub_domain;
-    result.root_cause = root_cause_of(inquiry, conclusion);
+    result.root_cause = root_cause_of(state, conclusion);
     return;
-  } else if (inquiry.failed || result.outcome == JobOutcome::hung) {
+  } else if (state.failed || result.outcome == JobOutcome::hung) {
     result.domain = FaultDomain::unattributed;
   }
   if (result.domain != FaultDomain::none) result.sub_domain = name_of(result.domain);
@@ -223,24 +253,24 @@ void classify(const Inquiry& inquiry, const Conclusion& conclusion, Attribution&
 
 }  // namespace
 
-Attribution report_on(const Inquiry& inquiry, const Conclusion& conclusion) {
+Attribution report_on(const AttributionState& state, const Conclusion& conclusion) {
   Attribution result;
-  result.outcome = outcome_of(inquiry, conclusion);
-  classify(inquiry, conclusion, result);
+  result.outcome = outcome_of(state, conclusion);
+  classify(state, conclusion, result);
   result.nodes.assign(conclusion.nodes.begin(), conclusion.nodes.end());
   result.suspects.assign(conclusion.suspects.begin(), conclusion.suspects.end());
-  for (const Clue* cause : conclusion.causes) {
+  for (const LogEvent* cause : conclusion.causes) {
     if (result.evidence.size() < most_cited_causes) cite(result, *cause, "cause");
   }
-  const std::set<const Clue*> causes(conclusion.causes.begin(), conclusion.causes.end());
-  if (result.domain != FaultDomain::none) add_symptoms(inquiry, causes, result);
-  cite_context(inquiry, result);
-  add_fired_rules(inquiry, causes, conclusion.rivals.empty() ? "cause" : "rival", result);
-  result.notices = inquiry.notices;
-  notice_other_faults(inquiry, result);
-  result.attempt = attempt_of(inquiry);
+  const std::set<const LogEvent*> causes(conclusion.causes.begin(), conclusion.causes.end());
+  if (result.domain != FaultDomain::none) add_symptoms(state, causes, result);
+  cite_context(state, result);
+  add_fired_rules(state, causes, conclusion.rivals.empty() ? "cause" : "rival", result);
+  result.notices = state.notices;
+  notice_other_faults(state, result);
+  result.attempt = attempt_of(state);
   result.summary = summary_of(result);
   return result;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -3,7 +3,7 @@
 #include "results/attribution/matching/rule.hpp"
 #include "results/model/text_file.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 RuleFile read_rule_file(const std::string& path) { return {path, read_user_file(path, "rule file")}; }
 
@@ -20,4 +20,4 @@ RuleSet::RuleSet(const std::vector<RuleFile>& extra) {
 
 std::vector<std::string> RuleSet::keywords() const { return compiled_->finder.keywords(); }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -6,7 +6,7 @@
 
 #include "results/model/fields.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // The text of a rule file (docs/writing-a-rule.md), and the name that errors call it by.
 struct RuleFile {
@@ -35,4 +35,4 @@ class RuleSet {
   std::shared_ptr<const CompiledRules> compiled_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

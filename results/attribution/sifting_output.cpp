@@ -3,9 +3,9 @@
 #include <limits>
 #include <span>
 
-#include "results/attribution/inquiry.hpp"
+#include "results/attribution/attribution_state.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 constexpr double output_slack_s = 300;
@@ -14,150 +14,153 @@ constexpr std::uint64_t lines_that_prove_survival = 200;
 constexpr std::uint64_t steps_that_prove_survival = 3;
 constexpr double longest_grace_s = 600;  // From a scheduler's first signal to its cancellation.
 
-using SourceClues = std::span<Clue>;
+using SourceEvents = std::span<LogEvent>;
 
-std::vector<SourceClues> by_source(std::vector<Clue>& clues) {
-  std::vector<SourceClues> groups;
-  for (auto first = clues.begin(); first != clues.end();) {
-    const auto end = std::find_if(
-        first, clues.end(), [&](const Clue& clue) { return clue.event->source != first->event->source; });
+std::vector<SourceEvents> by_source(std::vector<LogEvent>& log_events) {
+  std::vector<SourceEvents> groups;
+  for (auto first = log_events.begin(); first != log_events.end();) {
+    const auto end = std::find_if(first, log_events.end(), [&](const LogEvent& logged) {
+      return logged.event->source != first->event->source;
+    });
     groups.emplace_back(first, end);
     first = end;
   }
   return groups;
 }
 
-bool is_job_trouble(const Clue& clue) {
-  return clue.live() && clue.from_job() && (clue.is_trouble() || clue.role == RuleRole::completion);
+bool is_job_trouble(const LogEvent& logged) {
+  return logged.live() && logged.from_job() && (logged.is_trouble() || logged.role == RuleRole::completion);
 }
-bool is_launchers_verdict(const Clue& clue) {
-  return clue.is_failure() && (!clue.event->tasks.empty() || clue.event->exit);
+bool is_launchers_verdict(const LogEvent& logged) {
+  return logged.is_failure() && (!logged.event->tasks.empty() || logged.event->exit);
 }
 
-std::uint64_t progress_after(const Clue& clue) { return clue.event->source->stretches - clue.event->stretch; }
+std::uint64_t progress_after(const LogEvent& logged) {
+  return logged.event->source->stretches - logged.event->stretch;
+}
 
-void drop_other_jobs(Inquiry& inquiry) {
+void drop_other_jobs(AttributionState& state) {
   // In their own output, the tasks of an array have numbers that sacct does not show.
-  if (inquiry.job_id.empty() || inquiry.job_id.find_first_of("_+") != std::string::npos) return;
+  if (state.job_id.empty() || state.job_id.find_first_of("_+") != std::string::npos) return;
   std::set<std::pair<std::string, int>> foreign;
-  for (Clue& clue : inquiry.clues) {
-    if (clue.event->job.empty() || clue.event->job == inquiry.job_id) continue;
-    clue.set_aside(ClueStanding::out_of_scope, "it is about another job");
-    if (clue.event->pid) foreign.emplace(clue.host, *clue.event->pid);
+  for (LogEvent& logged : state.log_events) {
+    if (logged.event->job.empty() || logged.event->job == state.job_id) continue;
+    logged.set_aside(EventStanding::out_of_scope, "it is about another job");
+    if (logged.event->pid) foreign.emplace(logged.host, *logged.event->pid);
   }
-  for (Clue& clue : inquiry.clues) {
-    if (clue.event->pid && foreign.contains({clue.host, *clue.event->pid}))
-      clue.set_aside(ClueStanding::out_of_scope, "it is about another job");
+  for (LogEvent& logged : state.log_events) {
+    if (logged.event->pid && foreign.contains({logged.host, *logged.event->pid}))
+      logged.set_aside(EventStanding::out_of_scope, "it is about another job");
   }
 }
 
 // A line without a date lies between those that have one.
-void drop_outside_window(SourceClues clues, const AttemptTimes& times) {
+void drop_outside_window(SourceEvents log_events, const AttemptTimes& times) {
   constexpr double never = std::numeric_limits<double>::infinity();
   const double earliest = times.since.value_or(times.start.value_or(-never) - 60);
   const double latest = times.until.value_or(times.end.value_or(never) + output_slack_s);
   bool after = false;
-  for (Clue& clue : clues) {
-    if (clue.time) after = *clue.time > latest + 1;
-    if (after && is_job_trouble(clue)) clue.set_aside(ClueStanding::out_of_scope, "it is after the attempt");
+  for (LogEvent& logged : log_events) {
+    if (logged.time) after = *logged.time > latest + 1;
+    if (after && is_job_trouble(logged))
+      logged.set_aside(EventStanding::out_of_scope, "it is after the attempt");
   }
   bool before = false;
-  for (auto clue = clues.rbegin(); clue != clues.rend(); ++clue) {
-    if (clue->time) before = *clue->time < earliest - 1;
-    if (before && is_job_trouble(*clue))
-      clue->set_aside(ClueStanding::out_of_scope, "it is before the attempt");
+  for (auto logged = log_events.rbegin(); logged != log_events.rend(); ++logged) {
+    if (logged->time) before = *logged->time < earliest - 1;
+    if (before && is_job_trouble(*logged))
+      logged->set_aside(EventStanding::out_of_scope, "it is before the attempt");
   }
 }
 
 // The line after which the job, having failed or been requeued, was started again.
-std::uint64_t last_restart(SourceClues clues, std::optional<double> progress_time) {
+std::uint64_t last_restart(SourceEvents log_events, std::optional<double> progress_time) {
   std::uint64_t line = 0;
-  for (const Clue& clue : clues) {
+  for (const LogEvent& logged : log_events) {
     // Other ranks may print what they had buffered after one has exited.
-    const bool ends_an_attempt =
-        clue.is_cancellation() || (is_launchers_verdict(clue) && clue.time && progress_time > *clue.time + 5);
-    if (clue.live() && (clue.role == RuleRole::restart ||
-                        (ends_an_attempt && progress_after(clue) >= steps_that_prove_survival)))
-      line = clue.event->line;
+    const bool ends_an_attempt = logged.is_cancellation() || (is_launchers_verdict(logged) && logged.time &&
+                                                              progress_time > *logged.time + 5);
+    if (logged.live() && (logged.role == RuleRole::restart ||
+                          (ends_an_attempt && progress_after(logged) >= steps_that_prove_survival)))
+      line = logged.event->line;
   }
   return line;
 }
 
 // A script may print that it is done whatever became of its tasks.
-std::uint64_t last_completion(SourceClues clues, std::uint64_t progress_line) {
+std::uint64_t last_completion(SourceEvents log_events, std::uint64_t progress_line) {
   std::uint64_t line = 0;
   bool task_failed = false;
-  for (Clue& clue : clues) {
-    if (!clue.live()) continue;
-    task_failed = task_failed || (is_launchers_verdict(clue) && clue.event->line > progress_line);
-    if (clue.role != RuleRole::completion) continue;
-    if (task_failed) clue.set_aside(ClueStanding::consequence, "a task had failed");
-    if (!task_failed) line = clue.event->line;
+  for (LogEvent& logged : log_events) {
+    if (!logged.live()) continue;
+    task_failed = task_failed || (is_launchers_verdict(logged) && logged.event->line > progress_line);
+    if (logged.role != RuleRole::completion) continue;
+    if (task_failed) logged.set_aside(EventStanding::consequence, "a task had failed");
+    if (!task_failed) line = logged.event->line;
   }
   return line;
 }
 
-void drop_what_was_survived(const Inquiry& inquiry, SourceClues clues) {
-  const LogSource* source = clues.front().event->source;
-  const auto dated = inquiry.progress_times.find(source);
+void drop_what_was_survived(const AttributionState& state, SourceEvents log_events) {
+  const LogSource* source = log_events.front().event->source;
+  const auto dated = state.progress_times.find(source);
   const auto progress_time =
-      dated == inquiry.progress_times.end() ? std::nullopt : std::optional(dated->second);
-  const bool progress_counts =
-      !inquiry.times.until || !progress_time || *progress_time <= *inquiry.times.until;
+      dated == state.progress_times.end() ? std::nullopt : std::optional(dated->second);
+  const bool progress_counts = !state.times.until || !progress_time || *progress_time <= *state.times.until;
   const std::uint64_t progress_line = progress_counts ? source->last_progress.line : 0;
-  const std::uint64_t restart = progress_counts ? last_restart(clues, progress_time) : 0;
-  for (Clue& clue : clues) {
-    const bool names_a_process = clue.live() && clue.from_job() && clue.event->pid;
-    if ((is_job_trouble(clue) || names_a_process) && clue.event->line <= restart)
-      clue.set_aside(ClueStanding::out_of_scope, "it belongs to an earlier attempt");
+  const std::uint64_t restart = progress_counts ? last_restart(log_events, progress_time) : 0;
+  for (LogEvent& logged : log_events) {
+    const bool names_a_process = logged.live() && logged.from_job() && logged.event->pid;
+    if ((is_job_trouble(logged) || names_a_process) && logged.event->line <= restart)
+      logged.set_aside(EventStanding::out_of_scope, "it belongs to an earlier attempt");
   }
-  const std::uint64_t completion = last_completion(clues, progress_line);
-  for (Clue& clue : clues) {
-    const std::uint64_t line = clue.event->line;
-    if (!is_job_trouble(clue)) continue;
+  const std::uint64_t completion = last_completion(log_events, progress_line);
+  for (LogEvent& logged : log_events) {
+    const std::uint64_t line = logged.event->line;
+    if (!is_job_trouble(logged)) continue;
     if (line < completion) {
-      clue.set_aside(ClueStanding::survived, "the job completed afterwards");
-    } else if ((clue.time && progress_counts && inquiry.times.last_progress > *clue.time + 120) ||
+      logged.set_aside(EventStanding::survived, "the job completed afterwards");
+    } else if ((logged.time && progress_counts && state.times.last_progress > *logged.time + 120) ||
                progress_line > line + lines_that_prove_survival) {
-      clue.set_aside(ClueStanding::survived, "the job made progress long afterwards");
-    } else if (progress_line > line && !clue.is_cancellation() && !is_launchers_verdict(clue)) {
-      clue.support = Support::weak;
+      logged.set_aside(EventStanding::survived, "the job made progress long afterwards");
+    } else if (progress_line > line && !logged.is_cancellation() && !is_launchers_verdict(logged)) {
+      logged.support = Support::weak;
     }
   }
 }
 
 // What was followed by progress still counts if that rank is known to have exited with an error.
-void settle_doubts(Inquiry& inquiry) {
+void settle_doubts(AttributionState& state) {
   std::set<int> ranks;
   std::set<std::string> hosts;
   std::set<int> ranks_that_failed_later;
-  bool firm_failure = inquiry.record != nullptr && inquiry.record->state == "FAILED";
+  bool firm_failure = state.record != nullptr && state.record->state == "FAILED";
   bool timed_out = false;
-  for (const Clue& clue : inquiry.clues) {
-    if (!clue.live() || !clue.is_failure() || !clue.firm()) continue;
+  for (const LogEvent& logged : state.log_events) {
+    if (!logged.live() || !logged.is_failure() || !logged.firm()) continue;
     firm_failure = true;
-    timed_out = timed_out || clue.event->timeout_s > 0;
-    if (clue.event->exit > 0 && clue.event->rank) ranks.insert(*clue.event->rank);
-    if (clue.event->exit > 0 && !clue.host.empty()) hosts.insert(clue.host);
-    if (!clue.peer.empty()) hosts.insert(clue.peer);
-    if (!clue.event->exit && clue.event->rank) ranks_that_failed_later.insert(*clue.event->rank);
+    timed_out = timed_out || logged.event->timeout_s > 0;
+    if (logged.event->exit > 0 && logged.event->rank) ranks.insert(*logged.event->rank);
+    if (logged.event->exit > 0 && !logged.host.empty()) hosts.insert(logged.host);
+    if (!logged.peer.empty()) hosts.insert(logged.peer);
+    if (!logged.event->exit && logged.event->rank) ranks_that_failed_later.insert(*logged.event->rank);
   }
-  for (Clue& clue : inquiry.clues) {
-    if (!clue.live() || clue.firm()) continue;
-    const auto rank = clue.event->rank;
-    const bool exited = (rank && ranks.contains(*rank)) || hosts.contains(clue.host);
+  for (LogEvent& logged : state.log_events) {
+    if (!logged.live() || logged.firm()) continue;
+    const auto rank = logged.event->rank;
+    const bool exited = (rank && ranks.contains(*rank)) || hosts.contains(logged.host);
     // Python puts a rank before a traceback only when nothing caught the exception.
     const bool uncaught = rank && !ranks_that_failed_later.contains(*rank);
     // A progress bar draws itself once more as its process dies.
-    const bool last_gasp = clue.is_cause() && progress_after(clue) < steps_that_prove_survival;
+    const bool last_gasp = logged.is_cause() && progress_after(logged) < steps_that_prove_survival;
     const bool holds =
-        clue.rule->yields ? uncaught || (!rank && (exited || (last_gasp && !timed_out))) : last_gasp;
-    if (firm_failure && holds) clue.support = Support::full;
-    if (!clue.firm()) clue.set_aside(ClueStanding::survived, "the job made progress afterwards");
+        logged.rule->yields ? uncaught || (!rank && (exited || (last_gasp && !timed_out))) : last_gasp;
+    if (firm_failure && holds) logged.support = Support::full;
+    if (!logged.firm()) logged.set_aside(EventStanding::survived, "the job made progress afterwards");
   }
 }
 
-bool failed_before(const Clue& failure, const Clue& cancellation) {
+bool failed_before(const LogEvent& failure, const LogEvent& cancellation) {
   if (!failure.live() || !failure.is_failure()) return false;
   const bool above =
       failure.event->source == cancellation.event->source && failure.event->line < cancellation.event->line;
@@ -168,79 +171,82 @@ bool failed_before(const Clue& failure, const Clue& cancellation) {
 }
 
 // The job's first dated trouble, if that is only that it was told to stop.
-const Clue* first_signal(const Inquiry& inquiry) {
-  const Clue* first = nullptr;
-  for (const Clue& clue : inquiry.clues) {
-    if (clue.live() && clue.is_failure() && clue.time && (first == nullptr || clue.time < first->time))
-      first = &clue;
+const LogEvent* first_signal(const AttributionState& state) {
+  const LogEvent* first = nullptr;
+  for (const LogEvent& logged : state.log_events) {
+    if (logged.live() && logged.is_failure() && logged.time &&
+        (first == nullptr || logged.time < first->time))
+      first = &logged;
   }
   return first != nullptr && !first->is_cause() && first->rule->yields ? first : nullptr;
 }
 
 // A time limit or a preemption may be announced by a signal.
-const Clue* beginning_of(const Clue& cancellation, const Clue* signal) {
+const LogEvent* beginning_of(const LogEvent& cancellation, const LogEvent* signal) {
   const bool announced = signal != nullptr && !cancellation.rule->yields &&
                          cancellation.time > signal->time &&
                          *cancellation.time < *signal->time + longest_grace_s;
   return announced ? signal : &cancellation;
 }
 
-void drop_what_a_cancellation_did(Inquiry& inquiry) {
-  const Clue* signal = first_signal(inquiry);
+void drop_what_a_cancellation_did(AttributionState& state) {
+  const LogEvent* signal = first_signal(state);
   bool was_at_work = false;
-  const std::string state = inquiry.record != nullptr ? inquiry.record->state : "";
-  const bool slurm_says_otherwise =
-      state == "FAILED" || state == "OUT_OF_MEMORY" || state == "NODE_FAIL" || state == "COMPLETED";
-  std::map<const LogSource*, const Clue*> first_in;
+  const std::string slurm_state = state.record != nullptr ? state.record->state : "";
+  const bool slurm_says_otherwise = slurm_state == "FAILED" || slurm_state == "OUT_OF_MEMORY" ||
+                                    slurm_state == "NODE_FAIL" || slurm_state == "COMPLETED";
+  std::map<const LogSource*, const LogEvent*> first_in;
   std::map<std::pair<const LogSource*, const Rule*>, bool> too_late;
-  for (Clue& clue : inquiry.clues) {
-    if (!clue.live() || !clue.is_cancellation()) continue;
-    const Clue& beginning = *beginning_of(clue, signal);
-    const auto [known, is_new] = too_late.try_emplace({clue.event->source, clue.rule});
+  for (LogEvent& logged : state.log_events) {
+    if (!logged.live() || !logged.is_cancellation()) continue;
+    const LogEvent& beginning = *beginning_of(logged, signal);
+    const auto [known, is_new] = too_late.try_emplace({logged.event->source, logged.rule});
     if (is_new) {
-      known->second = (clue.rule->yields && slurm_says_otherwise) ||
-                      std::ranges::any_of(inquiry.clues,
-                                          [&](const Clue& other) { return failed_before(other, beginning); });
+      known->second = (logged.rule->yields && slurm_says_otherwise) ||
+                      std::ranges::any_of(state.log_events, [&](const LogEvent& other) {
+                        return failed_before(other, beginning);
+                      });
     }
     if (known->second) {
-      clue.set_aside(ClueStanding::consequence, "the job had failed already");
+      logged.set_aside(EventStanding::consequence, "the job had failed already");
       continue;
     }
     first_in.emplace(beginning.event->source, &beginning);
     if (!beginning.time) continue;
-    inquiry.times.cancelled = std::min(*beginning.time, inquiry.times.cancelled.value_or(*beginning.time));
-    was_at_work = was_at_work || (!clue.rule->yields && inquiry.times.last_progress > *beginning.time - 120);
+    state.times.cancelled = std::min(*beginning.time, state.times.cancelled.value_or(*beginning.time));
+    was_at_work = was_at_work || (!logged.rule->yields && state.times.last_progress > *beginning.time - 120);
   }
-  for (Clue& clue : inquiry.clues) {
-    if (first_in.empty() || !clue.live() || !clue.is_failure()) continue;
-    const auto first = first_in.find(clue.event->source);
+  for (LogEvent& logged : state.log_events) {
+    if (first_in.empty() || !logged.live() || !logged.is_failure()) continue;
+    const auto first = first_in.find(logged.event->source);
     // Only a cause that can be shown to have come first stands against a cancellation, or the
     // loss of a host, for which Slurm requeues a job.
-    const bool earlier = first != first_in.end() ? clue.event->line < first->second->event->line
-                                                 : !clue.rule->yields && !clue.time &&
-                                                       (!was_at_work || clue.rule->sub_domain == "hardware");
-    if (!clue.is_cause() ||
-        !(earlier || (clue.rule->domain == "host" && clue.rule->sub_domain == "hardware")))
-      clue.set_aside(ClueStanding::consequence, "the job was being cancelled");
+    const bool earlier =
+        first != first_in.end()
+            ? logged.event->line < first->second->event->line
+            : !logged.rule->yields && !logged.time && (!was_at_work || logged.rule->sub_domain == "hardware");
+    if (!logged.is_cause() ||
+        !(earlier || (logged.rule->domain == "host" && logged.rule->sub_domain == "hardware")))
+      logged.set_aside(EventStanding::consequence, "the job was being cancelled");
   }
 }
 
 // An error that is common in the wake of another says nothing new about a process that had one already.
-void drop_second_errors(Inquiry& inquiry) {
+void drop_second_errors(AttributionState& state) {
   std::set<std::pair<const LogSource*, int>> troubled;
   std::set<std::pair<const LogSource*, std::optional<int>>> troubled_tasks;
   std::set<const LogSource*> timed_out;
-  for (Clue& clue : inquiry.clues) {
-    if (!clue.live() || !clue.is_failure()) continue;
-    const Event& event = *clue.event;
+  for (LogEvent& logged : state.log_events) {
+    if (!logged.live() || !logged.is_failure()) continue;
+    const Event& event = *logged.event;
     const bool second = event.rank
                             ? troubled.contains({event.source, *event.rank})
                             : timed_out.contains(event.source) ||
                                   (event.chained && troubled_tasks.contains({event.source, event.task}));
-    if (clue.is_cause() && clue.rule->yields && second)
-      clue.set_aside(ClueStanding::consequence, "that process had failed already");
+    if (logged.is_cause() && logged.rule->yields && second)
+      logged.set_aside(EventStanding::consequence, "that process had failed already");
     if (event.rank && !event.exit) troubled.emplace(event.source, *event.rank);
-    if (!event.rank && !clue.is_cause()) troubled_tasks.emplace(event.source, event.task);
+    if (!event.rank && !logged.is_cause()) troubled_tasks.emplace(event.source, event.task);
     if (event.timeout_s > 0 && !event.rank) timed_out.insert(event.source);
   }
 }
@@ -248,90 +254,93 @@ void drop_second_errors(Inquiry& inquiry) {
 // What had gone wrong elsewhere by the time of a log's first exception.
 class EarlierTrouble {
  public:
-  void note(const Clue& clue) {
-    if (clue.host.empty()) return;
-    if (!clue.peer.empty() && clue.peer != clue.host && !is_address(clue.peer)) onlookers_.insert(clue.host);
-    if (clue.event->timeout_s > 0) onlookers_.insert(clue.host);
-    if (is_launchers_verdict(clue)) ended_.insert(clue.host);
+  void note(const LogEvent& logged) {
+    if (logged.host.empty()) return;
+    if (!logged.peer.empty() && logged.peer != logged.host && !is_address(logged.peer))
+      bystanders_.insert(logged.host);
+    if (logged.event->timeout_s > 0) bystanders_.insert(logged.host);
+    if (is_launchers_verdict(logged)) ended_.insert(logged.host);
   }
 
   // That host had lost a peer or waited for one, or the tasks of another had ended.
   [[nodiscard]] bool excuses(const std::string& host) const {
-    return !host.empty() && (onlookers_.contains(host) || (!ended_.empty() && !ended_.contains(host)));
+    return !host.empty() && (bystanders_.contains(host) || (!ended_.empty() && !ended_.contains(host)));
   }
 
  private:
-  std::set<std::string> onlookers_;
+  std::set<std::string> bystanders_;
   std::set<std::string> ended_;
 };
 
 // A rank may report the loss of a peer with an exception of any type.
-void drop_exceptions_of_onlookers(SourceClues clues, const std::set<std::string>& named_by_peers) {
+void drop_exceptions_of_bystanders(SourceEvents log_events, const std::set<std::string>& named_by_peers) {
   EarlierTrouble earlier;
-  for (Clue& clue : clues) {
-    if (!clue.live() || !clue.from_job() || !clue.is_trouble() || clue.is_cancellation()) continue;
-    if (!clue.is_cause()) {
-      earlier.note(clue);
+  for (LogEvent& logged : log_events) {
+    if (!logged.live() || !logged.from_job() || !logged.is_trouble() || logged.is_cancellation()) continue;
+    if (!logged.is_cause()) {
+      earlier.note(logged);
       continue;
     }
-    const bool is_exception = clue.rule->yields && clue.rule->at_start;
-    if (!is_exception || !earlier.excuses(clue.host) || named_by_peers.contains(clue.host)) return;
-    clue.set_aside(ClueStanding::consequence, "the job had failed elsewhere already");
+    const bool is_exception = logged.rule->yields && logged.rule->at_start;
+    if (!is_exception || !earlier.excuses(logged.host) || named_by_peers.contains(logged.host)) return;
+    logged.set_aside(EventStanding::consequence, "the job had failed elsewhere already");
   }
 }
 
-void find_onset(Inquiry& inquiry) {
-  AttemptTimes& times = inquiry.times;
+void find_onset(AttributionState& state) {
+  AttemptTimes& times = state.times;
   double undated_timeout_s = 0;
-  for (const Clue& clue : inquiry.clues) {
-    if (!clue.live() || !clue.is_failure()) continue;
-    const Event& event = *clue.event;
-    inquiry.failed = true;
+  for (const LogEvent& logged : state.log_events) {
+    if (!logged.live() || !logged.is_failure()) continue;
+    const Event& event = *logged.event;
+    state.failed = true;
     times.timed_out = times.timed_out || event.timeout_s > 0;
     if (event.line <= event.source->first_dated.line) times.output_begins_with_failure = true;
-    if (clue.time) times.onset = std::min(*clue.time - event.timeout_s, times.onset.value_or(*clue.time));
-    if (!clue.time) undated_timeout_s = std::max(undated_timeout_s, event.timeout_s);
+    if (logged.time)
+      times.onset = std::min(*logged.time - event.timeout_s, times.onset.value_or(*logged.time));
+    if (!logged.time) undated_timeout_s = std::max(undated_timeout_s, event.timeout_s);
   }
   // A timeout without a date ran out shortly before whatever has one.
-  times.onset_is_end = !times.onset && inquiry.failed && !times.cancelled;
+  times.onset_is_end = !times.onset && state.failed && !times.cancelled;
   if (times.onset_is_end) times.onset = times.end;
   if (times.onset) *times.onset -= undated_timeout_s;
 }
 
-void find_ending(Inquiry& inquiry) {
-  const bool says_completed = std::ranges::any_of(
-      inquiry.clues, [](const Clue& clue) { return clue.live() && clue.role == RuleRole::completion; });
-  const std::string state = inquiry.record != nullptr ? inquiry.record->state : "";
+void find_ending(AttributionState& state) {
+  const bool says_completed = std::ranges::any_of(state.log_events, [](const LogEvent& logged) {
+    return logged.live() && logged.role == RuleRole::completion;
+  });
+  const std::string slurm_state = state.record != nullptr ? state.record->state : "";
   const bool task_failed = std::ranges::any_of(
-      inquiry.clues, [](const Clue& clue) { return clue.live() && is_launchers_verdict(clue); });
-  inquiry.failed = inquiry.failed || state == "FAILED" || inquiry.given.outcome == JobOutcome::failed;
-  inquiry.completed = inquiry.given.outcome  ? inquiry.given.outcome == JobOutcome::completed
-                      : state == "COMPLETED" ? !(inquiry.failed && (inquiry.a_step_failed || task_failed))
-                                             : says_completed && !inquiry.failed && !inquiry.times.cancelled;
-  if (!inquiry.completed) return;
-  inquiry.failed = false;
-  for (Clue& clue : inquiry.clues) {
-    if (clue.live() && clue.from_job() && clue.is_trouble())
-      clue.set_aside(ClueStanding::survived, "the job completed");
+      state.log_events, [](const LogEvent& logged) { return logged.live() && is_launchers_verdict(logged); });
+  state.failed = state.failed || slurm_state == "FAILED" || state.given.outcome == JobOutcome::failed;
+  state.completed = state.given.outcome          ? state.given.outcome == JobOutcome::completed
+                    : slurm_state == "COMPLETED" ? !(state.failed && (state.a_step_failed || task_failed))
+                                                 : says_completed && !state.failed && !state.times.cancelled;
+  if (!state.completed) return;
+  state.failed = false;
+  for (LogEvent& logged : state.log_events) {
+    if (logged.live() && logged.from_job() && logged.is_trouble())
+      logged.set_aside(EventStanding::survived, "the job completed");
   }
 }
 
 }  // namespace
 
-void sift_job_output(Inquiry& inquiry) {
-  drop_other_jobs(inquiry);
-  for (const SourceClues clues : by_source(inquiry.clues)) {
-    drop_outside_window(clues, inquiry.times);
-    drop_what_was_survived(inquiry, clues);
+void sift_job_output(AttributionState& state) {
+  drop_other_jobs(state);
+  for (const SourceEvents log_events : by_source(state.log_events)) {
+    drop_outside_window(log_events, state.times);
+    drop_what_was_survived(state, log_events);
   }
-  settle_doubts(inquiry);
-  drop_what_a_cancellation_did(inquiry);
-  drop_second_errors(inquiry);
-  weigh_peers(inquiry);
-  for (const SourceClues clues : by_source(inquiry.clues))
-    drop_exceptions_of_onlookers(clues, inquiry.named_by_peers);
-  find_onset(inquiry);
-  find_ending(inquiry);
+  settle_doubts(state);
+  drop_what_a_cancellation_did(state);
+  drop_second_errors(state);
+  weigh_peers(state);
+  for (const SourceEvents log_events : by_source(state.log_events))
+    drop_exceptions_of_bystanders(log_events, state.named_by_peers);
+  find_onset(state);
+  find_ending(state);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

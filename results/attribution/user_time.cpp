@@ -8,7 +8,7 @@
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 constexpr std::int64_t whole_day_s = 86'400;
@@ -81,4 +81,4 @@ std::int64_t epoch_seconds(const UserTime& time) {
   return time.seconds - local_utc_offset(wall - local_utc_offset(wall));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -1,1 +1,1 @@
-mndiag_component(baselines . USES mndiag_localisation)
+mndiag_component(baselines . USES mndiag_localisation mndiag_catalogue)

@@ -8,7 +8,7 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::baselines {
 namespace {
 
 double slowed(const Quantity& quantity, double value, double share) {
@@ -169,4 +169,4 @@ std::vector<Difference> unmatched_figures(const Profile& profile, const Report& 
   return differences;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::baselines

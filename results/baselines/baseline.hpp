@@ -4,7 +4,7 @@
 #include "results/baselines/context.hpp"
 #include "results/baselines/series.hpp"
 
-namespace mndiag {
+namespace mndiag::baselines {
 
 struct KnownGood {
   Quantity quantity;
@@ -64,4 +64,4 @@ Baseline make_baseline(const std::string& name, const std::vector<Report>& runs,
 // Where the report's figures have a path or a size that the profile lacks.
 std::vector<Difference> unmatched_figures(const Profile& profile, const Report& report);
 
-}  // namespace mndiag
+}  // namespace mndiag::baselines

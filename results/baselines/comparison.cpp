@@ -9,7 +9,7 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::baselines {
 namespace {
 
 ComparedRun compared_run(const Report& report) {
@@ -63,7 +63,7 @@ std::vector<HostChange> host_changes(const Report& before, const Report& after) 
 // The messages hold figures, so findings are told apart by what they are about.
 std::vector<Finding> findings_not_in(const Report& other, std::vector<Finding> findings) {
   const auto identity = [](const Finding& f) {
-    return std::tuple(f.kind, f.severity, f.scope, f.hosts, f.devices, f.xid);
+    return std::tuple(f.code, f.severity, f.scope, f.hosts, f.devices, f.xid);
   };
   std::set<decltype(identity({}))> known;
   for (const auto& finding : other.findings) known.insert(identity(finding));
@@ -166,4 +166,4 @@ Comparison compare_runs(const Report& before, const Report& after, std::optional
   return result;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::baselines

@@ -4,7 +4,7 @@
 #include "results/baselines/context.hpp"
 #include "results/baselines/series.hpp"
 
-namespace mndiag {
+namespace mndiag::baselines {
 
 struct ComparedRun {
   std::string id;
@@ -55,4 +55,4 @@ struct Comparison {
 Comparison compare_runs(const Report& before, const Report& after,
                         std::optional<double> tolerance = std::nullopt);
 
-}  // namespace mndiag
+}  // namespace mndiag::baselines

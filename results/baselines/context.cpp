@@ -8,7 +8,7 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::baselines {
 namespace {
 
 bool bears_on_figures(std::string_view parameter) {
@@ -119,4 +119,4 @@ std::string settings_text(const Dictionary& settings) {
   return join(pairs, " ");
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::baselines

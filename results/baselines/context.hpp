@@ -4,7 +4,7 @@
 #include "results/model/plan.hpp"
 #include "results/model/report.hpp"
 
-namespace mndiag {
+namespace mndiag::baselines {
 
 // A value that differs among the hosts is their values, sorted and joined with ", ". An empty one is unknown.
 struct Context {
@@ -41,4 +41,4 @@ std::string describe(const std::vector<Difference>& differences);
 // "a=1 b=2".
 std::string settings_text(const Dictionary& settings);
 
-}  // namespace mndiag
+}  // namespace mndiag::baselines

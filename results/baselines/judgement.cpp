@@ -10,7 +10,7 @@
 #include "results/model/host_list.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::baselines {
 namespace {
 
 [[noreturn]] void refuse_baseline(const Baseline& baseline, const std::vector<Difference>& differences) {
@@ -41,8 +41,9 @@ struct Accusation {
 
 class BaselineJudge {
  public:
-  BaselineJudge(const Baseline& baseline, Report& report)
+  BaselineJudge(const Baseline& baseline, const Criteria& criteria, Report& report)
       : baseline_(baseline),
+        criteria_(criteria),
         report_(report),
         changed_(describe(changes(baseline.context, context_of(report)))) {
     std::map<std::string, int> racks;
@@ -69,7 +70,6 @@ class BaselineJudge {
       for (const auto& figure : standing.figures)
         report_.measurements[figure.measurement - report_.measurements.data()].outlier |= figure.outside;
     }
-    std::ranges::stable_sort(report_.findings, {}, &Finding::severity);
   }
 
  private:
@@ -85,7 +85,7 @@ class BaselineJudge {
   }
 
   void trace_pairs(const std::vector<Standing>& standings) {
-    std::vector<Trial> trials;
+    std::vector<localisation::Trial> trials;
     std::vector<Shortfall> sources;
     for (int group = 0; const auto& standing : standings) {
       ++group;
@@ -100,7 +100,7 @@ class BaselineJudge {
         sources.push_back({&standing, figure.value, standing.limit});
       }
     }
-    for (const auto& cause : localise(places_, trials)) {
+    for (const auto& cause : localisation::localise(places_, trials)) {
       Accusation accusation;
       if (cause.candidates.size() == 1)
         accusation = {cause.candidates[0].scope, cause.candidates[0].direction};
@@ -153,54 +153,36 @@ class BaselineJudge {
     return text;
   }
 
-  [[nodiscard]] std::string next_step(const Accusation& accusation, const std::string& names) const {
-    const std::string changed =
-        changed_.empty() ? "" : fmt::format("Start with what changed since the baseline: {}. ", changed_);
-    if (accusation.scope == Scope::ambiguous)
-      return changed +
-             "Look at what these devices share; 'mndiag triage' on their hosts finds the slow layer.";
-    return changed + fmt::format(accusation.shortfalls.front().standing->hands == Hands::one_device
-                                     ? fmt::runtime("Check the clocks, power limit and cooling of {}.")
-                                     : fmt::runtime("Check the links and network adapters of {}."),
-                                 names);
-  }
-
   void accuse(const Accusation& accusation) {
-    Finding finding{
-        .kind = FindingKind::slow,
-        .scope = accusation.scope,
-        .direction = accusation.direction,
-        .topic = accusation.shortfalls.front().standing->quantity.is_time() ? Topic::latency : Topic::speed};
-    for (const int rank : accusation.ranks) {
-      const std::string& host = report_.hosts[places_[rank].host].name;
-      if (finding.hosts.empty() || finding.hosts.back() != host) finding.hosts.push_back(host);
-      finding.devices.push_back(device_name(host, devices_[rank]->info.id));
-    }
-    const std::string names = fold_device_names(finding.devices);
-    const std::string cause = by_how_much(accusation.shortfalls);
-    finding.message = fmt::format("{}: {}", names, cause);
-    finding.next_step = next_step(accusation, names);
-    report_.findings.push_back(std::move(finding));
-    report_.status = Status::Fail;
+    const Shortfall& slowest = *std::ranges::min_element(accusation.shortfalls, {}, &Shortfall::speed);
+    const Quantity& quantity = slowest.standing->quantity;
+    const std::string message = by_how_much(accusation.shortfalls);
+    Finding finding =
+        slowest.standing->hands == Hands::one_device
+            ? finding_of(FaultCode::slow_compute, message, accusation.scope)
+            : finding_on_path(FaultCode::slow_transfer, message, quantity.path, accusation.scope);
+    finding.severity = Severity::error;
+    finding.direction = accusation.direction;
+    finding.limit = {quantity.testcase, quantity.path, quantity.unit, slowest.limit,
+                     finding.part == FaultPart::network};
+    if (quantity.is_time()) finding.topic = Topic::latency;
+    if (!changed_.empty())
+      finding.next_step =
+          fmt::format("Start with what changed since the baseline: {}. {}", changed_, advice_for(finding));
 
-    const bool traced = accusation.scope == Scope::device || accusation.scope == Scope::host;
-    for (const int rank : accusation.ranks) {
-      DeviceReport& device = *devices_[rank];
-      if (device.status == Status::Fail || (device.suspect && !traced)) continue;
-      device = {std::move(device.info), traced ? Status::Fail : Status::Skip, !traced,
-                traced ? cause : "suspect: " + cause};
-      HostReport& host = report_.hosts[places_[rank].host];
-      host.status = worst(*host.status, *device.status);
-      host.suspect = std::ranges::any_of(host.devices, &DeviceReport::suspect);
-    }
+    std::vector<std::string> devices;
+    for (const int rank : accusation.ranks)
+      devices.push_back(device_name(report_.hosts[places_[rank].host].name, devices_[rank]->info.id));
+    report_.enter(criteria_.weighed(locate(std::move(finding), devices, report_.run.backend)));
   }
 
   const Baseline& baseline_;
+  const Criteria& criteria_;
   Report& report_;
   std::string changed_;
   std::map<std::string, int> ranks_;
   std::vector<DeviceReport*> devices_;
-  std::vector<Place> places_;
+  std::vector<localisation::Place> places_;
 };
 
 std::string comparison_notice(const Baseline& baseline, const std::vector<Standing>& standings) {
@@ -226,7 +208,8 @@ void require_match(const Baseline& baseline, const Context& context, std::option
   if (!differences.empty()) refuse_baseline(baseline, differences);
 }
 
-void judge_by_baseline(const Baseline& baseline, const BaselineTerms& terms, Report& report) {
+void judge_by_baseline(const Baseline& baseline, const BaselineTerms& terms, Report& report,
+                       const Criteria& criteria) {
   const JobSize size = job_size_of(report);
   require_match(baseline, context_of(report), terms.any_size ? std::nullopt : std::optional(size));
   const Profile& profile = baseline.nearest_profile(size);
@@ -253,7 +236,7 @@ void judge_by_baseline(const Baseline& baseline, const BaselineTerms& terms, Rep
   if (!unmatched.empty())
     report.notices.push_back(
         fmt::format("Some figures have no counterpart in the baseline: {}.", describe(unmatched)));
-  BaselineJudge(baseline, report).judge(standings);
+  BaselineJudge(baseline, criteria, report).judge(standings);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::baselines

@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-namespace mndiag {
+namespace mndiag::baselines {
 
 bool Quantity::is_judged() const {
   if (unit == "GFLOP/s") return statistic == "median";  // The pulsed rate depends on the peers too.
@@ -74,6 +74,4 @@ std::vector<Series> series_of(const Report& report) {
   return all;
 }
 
-std::string host_of(std::string_view device) { return std::string(device.substr(0, device.rfind('='))); }
-
-}  // namespace mndiag
+}  // namespace mndiag::baselines

@@ -3,9 +3,10 @@
 
 #include <compare>
 
+#include "results/model/host_list.hpp"
 #include "results/model/report.hpp"
 
-namespace mndiag {
+namespace mndiag::baselines {
 
 // What is measured, without where.
 struct Quantity {
@@ -59,7 +60,4 @@ struct Series {
 // In order of appearance, without single samples, retests and rack summaries. They point into the report.
 std::vector<Series> series_of(const Report& report);
 
-// "node01=2" gives "node01".
-std::string host_of(std::string_view device);
-
-}  // namespace mndiag
+}  // namespace mndiag::baselines

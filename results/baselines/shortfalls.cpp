@@ -4,13 +4,15 @@
 
 #include "results/model/host_list.hpp"
 #include "results/model/samples.hpp"
+#include "workloads/catalogue/catalogue.hpp"
 
-namespace mndiag {
+namespace mndiag::baselines {
 namespace {
 
 Hands hands_in(const Series& series, const Report& report, const std::set<std::string>& concurrent) {
   if (series.quantity.unit == "GFLOP/s") return Hands::one_device;
-  const bool alone = report.run.workload != "mnubergemm" && !concurrent.contains(series.quantity.testcase);
+  const bool alone = catalogue::traits_of(report.run.workload).measures_transfers &&
+                     !concurrent.contains(series.quantity.testcase);
   return alone && !series.measurements.front()->to.empty() ? Hands::one_pair : Hands::many;
 }
 
@@ -121,4 +123,4 @@ std::vector<Standing> standings_of(const Report& report, const Profile& profile,
   return standings;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::baselines

@@ -5,12 +5,13 @@
 
 #include "results/baselines/baseline.hpp"
 
-namespace mndiag {
+namespace mndiag::baselines {
 
 struct BaselineTerms {
   bool any_size = false;             // Use the nearest profile, if the baseline has none of the run's size.
   std::set<std::string> concurrent;  // The test cases whose transfers run beside each other.
   bool undisturbed = false;  // By a fault or a foreign process, so a Skip means only that time ran out.
+  MNDIAG_FIELDS(any_size, concurrent)
 };
 
 // Who has a hand in a figure.
@@ -40,4 +41,4 @@ struct Standing {
 std::vector<Standing> standings_of(const Report& report, const Profile& profile, double tolerance,
                                    const BaselineTerms& terms);
 
-}  // namespace mndiag
+}  // namespace mndiag::baselines

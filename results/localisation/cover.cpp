@@ -64,7 +64,7 @@ class Claims {
 
 class CoverSearch {
  public:
-  CoverSearch(const Suspects& suspects, const Evidence& evidence)
+  CoverSearch(const Suspects& suspects, const GradedTrials& evidence)
       : suspects_(suspects),
         evidence_(evidence),
         // More trials give noise more chances. One clearly odd trial always pays for a cause.
@@ -202,14 +202,14 @@ class CoverSearch {
   }
 
   const Suspects& suspects_;
-  const Evidence& evidence_;
+  const GradedTrials& evidence_;
   double cause_charge_;
   std::priority_queue<std::pair<double, std::size_t>> queue_;
 };
 
 }  // namespace
 
-std::vector<Rivals> find_cover(const Suspects& suspects, const Evidence& evidence) {
+std::vector<Rivals> find_cover(const Suspects& suspects, const GradedTrials& evidence) {
   if (suspects.all().empty()) return {};
   return CoverSearch{suspects, evidence}.run();
 }

@@ -16,6 +16,6 @@ struct Choice {
 using Rivals = std::vector<Choice>;
 
 // No observation is explained twice. Those that only a cleared part could explain are left out.
-std::vector<Rivals> find_cover(const Suspects& suspects, const Evidence& evidence);
+std::vector<Rivals> find_cover(const Suspects& suspects, const GradedTrials& evidence);
 
 }  // namespace mndiag::localisation

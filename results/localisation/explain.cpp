@@ -16,7 +16,7 @@ bool is_only_rack(const Layout& layout, const Site& site) {
   return site.tier == Tier::rack && layout.ranks_of(site.tier, site.unit).size() == layout.all_ranks().size();
 }
 
-Part name_part(const Layout& layout, const Site& site, const Fit& fit, const Evidence& evidence) {
+Part name_part(const Layout& layout, const Site& site, const Fit& fit, const GradedTrials& evidence) {
   if (site.is_link()) return layout.part_between(site.tier, site.unit, site.other);
   Part part = layout.part_of(site.tier, site.unit, all_over_network(fit.explained, evidence));
   part.direction = fit.direction;
@@ -24,7 +24,7 @@ Part name_part(const Layout& layout, const Site& site, const Fit& fit, const Evi
 }
 
 // When nothing works between any hosts, no host is cleared and none stands out.
-std::vector<Part> every_host(const Layout& layout, const Positions& explained, const Evidence& evidence) {
+std::vector<Part> every_host(const Layout& layout, const Positions& explained, const GradedTrials& evidence) {
   std::vector<bool> involved(layout.all_ranks().size());
   for (const auto position : explained)
     involved[evidence[position].from] = involved[evidence[position].to] = true;
@@ -39,7 +39,7 @@ std::vector<Part> every_host(const Layout& layout, const Positions& explained, c
 
 }  // namespace
 
-bool all_over_network(const Positions& positions, const Evidence& evidence) {
+bool all_over_network(const Positions& positions, const GradedTrials& evidence) {
   return std::ranges::all_of(positions, [&](auto position) { return evidence[position].over_network; });
 }
 
@@ -52,7 +52,7 @@ void add_candidate(std::vector<Part>& candidates, Part part) {
   }
 }
 
-std::vector<Explanation> explain(const Layout& layout, const Evidence& evidence) {
+std::vector<Explanation> explain(const Layout& layout, const GradedTrials& evidence) {
   const Suspects suspects{layout, evidence};
   std::vector<Explanation> explanations;
   for (Rivals& rivals : find_cover(suspects, evidence)) {

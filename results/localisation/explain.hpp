@@ -13,9 +13,9 @@ struct Explanation {
 };
 
 // The steady faults: parts that are odd in every trial of a side and group.
-std::vector<Explanation> explain(const Layout& layout, const Evidence& evidence);
+std::vector<Explanation> explain(const Layout& layout, const GradedTrials& evidence);
 
-bool all_over_network(const Positions& positions, const Evidence& evidence);
+bool all_over_network(const Positions& positions, const GradedTrials& evidence);
 
 // Keeps one part for a set of ranks, the narrower in scope, and keeps the candidates in a fixed order.
 void add_candidate(std::vector<Part>& candidates, Part part);

@@ -30,7 +30,8 @@ struct SideFit {
 };
 
 // Trials that another cause has taken still count against this one: a second fault would not speed them up.
-bool is_steadily_odd(const Positions& open, std::span<const std::uint32_t> group, const Evidence& evidence) {
+bool is_steadily_odd(const Positions& open, std::span<const std::uint32_t> group,
+                     const GradedTrials& evidence) {
   std::vector<double> oddness;
   std::vector<double> deficits;
   for (const auto position : open) {
@@ -46,7 +47,7 @@ bool is_steadily_odd(const Positions& open, std::span<const std::uint32_t> group
 
 // Returns whether the fault shows in the group.
 bool add_group(SideFit& side, const Positions& open, std::span<const std::uint32_t> group,
-               const Evidence& evidence) {
+               const GradedTrials& evidence) {
   double total = 0;
   for (const auto position : open) total += evidence[position].oddness;
   const double gain = total * total / (2 * static_cast<double>(open.size()));
@@ -63,7 +64,7 @@ bool add_group(SideFit& side, const Positions& open, std::span<const std::uint32
   return true;
 }
 
-SideFit fit_side(const Positions& positions, const Evidence& evidence, const std::vector<bool>& taken) {
+SideFit fit_side(const Positions& positions, const GradedTrials& evidence, const std::vector<bool>& taken) {
   SideFit side;
   bool retested = false;
   bool reproduced = false;
@@ -91,7 +92,7 @@ void drop_faint_sides(std::array<SideFit, side_count>& sides) {
   }
 }
 
-std::size_t count_first_pairs(const Positions& positions, const Evidence& evidence) {
+std::size_t count_first_pairs(const Positions& positions, const GradedTrials& evidence) {
   std::set<Pair> pairs;
   for (const auto position : positions) {
     if (!evidence[position].retest) pairs.insert({evidence[position].from, evidence[position].to});
@@ -101,7 +102,7 @@ std::size_t count_first_pairs(const Positions& positions, const Evidence& eviden
 
 }  // namespace
 
-Fit fit_suspect(const Suspect& suspect, const Evidence& evidence, const std::vector<bool>& taken) {
+Fit fit_suspect(const Suspect& suspect, const GradedTrials& evidence, const std::vector<bool>& taken) {
   std::array<SideFit, side_count> sides;
   std::ranges::transform(suspect.sides, sides.begin(),
                          [&](const Positions& positions) { return fit_side(positions, evidence, taken); });

@@ -22,6 +22,6 @@ struct Fit {
 
 // A fault may show in only some groups and on only some sides, so each of those is weighed alone. `taken`
 // marks the observations to leave out.
-Fit fit_suspect(const Suspect& suspect, const Evidence& evidence, const std::vector<bool>& taken);
+Fit fit_suspect(const Suspect& suspect, const GradedTrials& evidence, const std::vector<bool>& taken);
 
 }  // namespace mndiag::localisation

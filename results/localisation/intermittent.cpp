@@ -12,7 +12,7 @@ constexpr std::size_t too_many_for_coincidence = 3;
 // For each unit, the explanations all of whose trials start or end in it.
 using Meetings = std::map<int, std::vector<std::size_t>>;
 
-Meetings meetings_at(const Layout& layout, Tier tier, const Evidence& evidence,
+Meetings meetings_at(const Layout& layout, Tier tier, const GradedTrials& evidence,
                      const std::vector<Explanation>& found) {
   Meetings meetings;
   for (std::size_t index = 0; index < found.size(); ++index) {
@@ -40,7 +40,7 @@ Explanation combined(const std::vector<Explanation>& found, const std::vector<st
 }
 
 Part shared_part(const Layout& layout, Tier tier, int unit, const Positions& explained,
-                 const Evidence& evidence) {
+                 const GradedTrials& evidence) {
   Part part = layout.part_of(tier, unit, all_over_network(explained, evidence));
   const auto always = [&](int Observation::*end) {
     return std::ranges::all_of(explained,
@@ -54,7 +54,7 @@ Part shared_part(const Layout& layout, Tier tier, int unit, const Positions& exp
 
 // Otherwise some of the host's devices, or one of its links, would be the smaller claim.
 bool involves_whole_host(const Layout& layout, int host, const Positions& explained,
-                         const Evidence& evidence) {
+                         const GradedTrials& evidence) {
   std::map<int, std::set<int>> peer_hosts;
   for (const auto position : explained) {
     const Observation& seen = evidence[position];
@@ -67,7 +67,7 @@ bool involves_whole_host(const Layout& layout, int host, const Positions& explai
          std::ranges::all_of(ranks, [&](int rank) { return peer_hosts[rank].size() > 1; });
 }
 
-bool passed_a_retest(int rank, const Evidence& evidence) {
+bool passed_a_retest(int rank, const GradedTrials& evidence) {
   return std::ranges::any_of(evidence, [&](const Observation& seen) {
     return seen.retest && seen.oddness < clearly_odd && (seen.from == rank || seen.to == rank);
   });
@@ -94,7 +94,8 @@ void merge_meetings(const Meetings& meetings, std::size_t least, std::vector<Exp
 
 }  // namespace
 
-void explain_stray_failures(const Layout& layout, const Evidence& evidence, std::vector<Explanation>& found) {
+void explain_stray_failures(const Layout& layout, const GradedTrials& evidence,
+                            std::vector<Explanation>& found) {
   std::vector<bool> taken(evidence.size());
   for (Explanation& steady : found) {
     std::erase_if(steady.explained, [&](auto position) { return evidence[position].oddness < clearly_odd; });
@@ -117,7 +118,8 @@ void explain_stray_failures(const Layout& layout, const Evidence& evidence, std:
   }
 }
 
-void merge_by_shared_part(const Layout& layout, const Evidence& evidence, std::vector<Explanation>& found) {
+void merge_by_shared_part(const Layout& layout, const GradedTrials& evidence,
+                          std::vector<Explanation>& found) {
   for (const Tier tier : {Tier::host, Tier::device}) {
     const auto rename = [&](int unit, Explanation& whole) {
       whole.candidates = {shared_part(layout, tier, unit, whole.explained, evidence)};
@@ -127,7 +129,7 @@ void merge_by_shared_part(const Layout& layout, const Evidence& evidence, std::v
   }
 }
 
-void merge_failures_that_meet(const Layout& layout, const Evidence& evidence,
+void merge_failures_that_meet(const Layout& layout, const GradedTrials& evidence,
                               std::vector<Explanation>& found) {
   std::set<int> named;
   for (const auto& [candidates, explained] : found) {

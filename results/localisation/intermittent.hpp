@@ -8,15 +8,17 @@
 namespace mndiag::localisation {
 
 // Explains each remaining failure. Its pair has also passed, so the link fits no better than either end.
-void explain_stray_failures(const Layout& layout, const Evidence& evidence, std::vector<Explanation>& found);
+void explain_stray_failures(const Layout& layout, const GradedTrials& evidence,
+                            std::vector<Explanation>& found);
 
 // Replaces three or more explanations whose trials all pass one device or host by that part, though it also
 // has normal trials.
-void merge_by_shared_part(const Layout& layout, const Evidence& evidence, std::vector<Explanation>& found);
+void merge_by_shared_part(const Layout& layout, const GradedTrials& evidence,
+                          std::vector<Explanation>& found);
 
 // Two failed links that meet at a device may be just that, or the device's death. Makes them one ambiguous
 // explanation, unless the device passed a retest.
-void merge_failures_that_meet(const Layout& layout, const Evidence& evidence,
+void merge_failures_that_meet(const Layout& layout, const GradedTrials& evidence,
                               std::vector<Explanation>& found);
 
 }  // namespace mndiag::localisation

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "results/localisation/baseline.hpp"
 #include "results/localisation/footprint.hpp"
+#include "results/localisation/groups.hpp"
 #include "results/localisation/intermittent.hpp"
 
-namespace mndiag {
-namespace localisation {
+namespace mndiag::localisation {
 namespace {
 
 // In spreads, for a cause's typical trial. The first is lenient because the retests have the last word.
@@ -16,8 +17,8 @@ constexpr double oddness_to_suspect = 2;
 constexpr double oddness_to_confirm = 3;
 constexpr std::size_t retests_to_confirm = 3;
 
-std::vector<double> values_of(double Observation::*field, const Explanation& found, const Evidence& evidence,
-                              bool of_retests) {
+std::vector<double> values_of(double Observation::*field, const Explanation& found,
+                              const GradedTrials& evidence, bool of_retests) {
   std::vector<double> values;
   for (const auto position : found.explained) {
     if (evidence[position].retest == of_retests) values.push_back(evidence[position].*field);
@@ -25,12 +26,12 @@ std::vector<double> values_of(double Observation::*field, const Explanation& fou
   return values;
 }
 
-bool is_suspected(const Explanation& found, const Evidence& evidence) {
+bool is_suspected(const Explanation& found, const GradedTrials& evidence) {
   const auto first = values_of(&Observation::oddness, found, evidence, false);
   return !first.empty() && median(first) >= oddness_to_suspect;
 }
 
-bool is_confirmed(const Explanation& found, const Evidence& evidence) {
+bool is_confirmed(const Explanation& found, const GradedTrials& evidence) {
   const auto retests = values_of(&Observation::oddness, found, evidence, true);
   const auto agreeing = static_cast<std::size_t>(
       std::ranges::count_if(retests, [](double oddness) { return oddness >= oddness_to_confirm; }));
@@ -40,7 +41,7 @@ bool is_confirmed(const Explanation& found, const Evidence& evidence) {
          oddness_to_suspect * median(values_of(&Observation::spread, found, evidence, false));
 }
 
-Cause cause_from(const Explanation& found, const Evidence& evidence) {
+Cause cause_from(const Explanation& found, const GradedTrials& evidence) {
   Cause cause{.candidates = found.candidates};
   cause.trials.reserve(found.explained.size());
   for (const auto position : found.explained) cause.trials.push_back(evidence[position].trial);
@@ -48,7 +49,15 @@ Cause cause_from(const Explanation& found, const Evidence& evidence) {
   return cause;
 }
 
-void add_failed_causes(const Layout& layout, const Evidence& evidence, std::vector<Cause>& causes) {
+void add_failed_causes(const Layout& layout, GradedTrials evidence, std::vector<Cause>& causes) {
+  std::set<std::size_t> of_groups;
+  for (const Explanation& group : explain_by_groups(layout, evidence)) {
+    Cause& cause = causes.emplace_back(cause_from(group, evidence));
+    cause.is_group = true;
+    of_groups.insert(cause.trials.begin(), cause.trials.end());
+  }
+  std::erase_if(evidence, [&](const Observation& seen) { return of_groups.contains(seen.trial); });
+
   auto found = explain(layout, evidence);
   explain_stray_failures(layout, evidence, found);
   merge_by_shared_part(layout, evidence, found);
@@ -56,7 +65,7 @@ void add_failed_causes(const Layout& layout, const Evidence& evidence, std::vect
   for (const Explanation& explanation : found) causes.push_back(cause_from(explanation, evidence));
 }
 
-void add_slow_causes(const Layout& layout, const Evidence& evidence, bool retested,
+void add_slow_causes(const Layout& layout, const GradedTrials& evidence, bool retested,
                      std::vector<Cause>& causes) {
   auto found = explain(layout, evidence);
   std::erase_if(found, [&](const Explanation& explanation) {
@@ -92,9 +101,9 @@ std::vector<Cause> revise_failed_causes(const Layout& layout, std::span<const Tr
     causes.push_back(first_causes[at]);
     for (const std::size_t trial : first_causes[at].trials) settled[trial] = true;
   }
-  Evidence evidence = failure_evidence(trials, first_retest);
+  GradedTrials evidence = failure_evidence(trials, first_retest);
   std::erase_if(evidence, [&](const Observation& seen) { return settled[seen.trial]; });
-  add_failed_causes(layout, evidence, causes);
+  add_failed_causes(layout, std::move(evidence), causes);
   return causes;
 }
 
@@ -108,7 +117,10 @@ std::vector<bool> which_are_references(const Footprints& footprints, std::span<c
 }
 
 }  // namespace
-}  // namespace localisation
+
+bool crosses(const Part& part, int from, int to) {
+  return std::ranges::binary_search(part.ranks, from) != std::ranges::binary_search(part.ranks, to);
+}
 
 std::vector<Cause> localise(std::span<const Place> places, std::span<const Trial> trials) {
   using namespace localisation;
@@ -135,4 +147,4 @@ std::vector<Cause> localise_with_retests(std::span<const Place> places, std::spa
   return causes;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::localisation

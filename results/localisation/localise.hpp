@@ -7,7 +7,7 @@
 
 #include "results/model/report.hpp"
 
-namespace mndiag {
+namespace mndiag::localisation {
 
 // Where a rank's device is. Hosts and racks are numbered from zero.
 struct Place {
@@ -42,7 +42,11 @@ struct Cause {
   std::vector<Part> candidates;
   double ratio = 1;                 // If slow: its rate over that of its peers.
   std::vector<std::size_t> trials;  // What it explains, as positions in the input.
+  bool is_group = false;            // Its candidates are hosts that act like a rack, though none was given.
 };
+
+// Whether one end of the pair is in the part, and the other is not.
+bool crosses(const Part& part, int from, int to);
 
 // Every failed trial is explained by one cause. Slow causes are only suspects: noise makes some, which the
 // retests clear. The order of the trials does not matter. Their ranks must be positions in `places`.
@@ -67,4 +71,4 @@ std::vector<Retest> plan_retests(std::span<const Place> places, std::span<const 
 std::vector<Cause> localise_with_retests(std::span<const Place> places, std::span<const Trial> trials,
                                          std::size_t first_retest);
 
-}  // namespace mndiag
+}  // namespace mndiag::localisation

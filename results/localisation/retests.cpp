@@ -4,12 +4,11 @@
 #include <set>
 #include <tuple>
 
-#include "results/localisation/evidence.hpp"
+#include "results/localisation/graded_trials.hpp"
 #include "results/localisation/localise.hpp"
 #include "results/localisation/pair_picker.hpp"
 
-namespace mndiag {
-namespace localisation {
+namespace mndiag::localisation {
 namespace {
 
 // A cause that rests on this few pairs could be as many separate faults that happen to meet.
@@ -167,11 +166,10 @@ class RetestPlanner {
 };
 
 }  // namespace
-}  // namespace localisation
 
 std::vector<Retest> plan_retests(std::span<const Place> places, std::span<const Trial> trials,
                                  std::span<const Cause> causes) {
-  return localisation::RetestPlanner{places, trials, causes}.retests();
+  return RetestPlanner{places, trials, causes}.retests();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::localisation

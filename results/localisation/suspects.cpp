@@ -36,7 +36,7 @@ void walk_path(const Layout& layout, const Observation& seen, Visit visit) {
 
 }  // namespace
 
-Suspects::Suspects(const Layout& layout, const Evidence& evidence) : layout_(layout) {
+Suspects::Suspects(const Layout& layout, const GradedTrials& evidence) : layout_(layout) {
   std::unordered_map<Site, std::array<Positions, side_count>, SiteHash> sites;
   for (const Observation& seen : evidence) {
     if (seen.oddness < suspicious_oddness) continue;

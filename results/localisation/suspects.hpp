@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "results/localisation/evidence.hpp"
+#include "results/localisation/graded_trials.hpp"
 #include "results/localisation/layout.hpp"
 
 namespace mndiag::localisation {
@@ -30,7 +30,7 @@ struct Suspect {
 
 class Suspects {
  public:
-  Suspects(const Layout& layout, const Evidence& evidence);
+  Suspects(const Layout& layout, const GradedTrials& evidence);
 
   // Ordered by site.
   const std::vector<Suspect>& all() const { return suspects_; }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "results/model/fields.hpp"
+#include "results/model/faults.hpp"
 
 namespace mndiag {
 
@@ -18,7 +18,8 @@ struct Problem {
   std::string host;  // Empty when it concerns no single host.
   std::string message;
   std::string next_step;
-  MNDIAG_FIELDS(stage, host, message, next_step)
+  std::optional<FaultCode> code;  // If a row of the fault table says more than the stage does.
+  MNDIAG_FIELDS(stage, host, message, next_step, code)
 };
 
 struct Failure {

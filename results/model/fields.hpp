@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <tuple>
 #include <vector>
@@ -23,6 +24,11 @@
   enum class Type { __VA_ARGS__ }; \
   constexpr std::string_view value_names(Type) { return #__VA_ARGS__; }
 
+// The same, for one whose names are written with `separator` in place of each underscore.
+#define MNDIAG_SPELLED_ENUM(Type, separator, ...) \
+  MNDIAG_ENUM(Type, __VA_ARGS__)                  \
+  constexpr char name_separator(Type) { return separator; }
+
 namespace mndiag {
 
 // "a, b" gives {"a", "b"}.
@@ -34,8 +40,22 @@ concept NamedEnum = requires(Enum value) {
 };
 
 template <NamedEnum Enum>
+std::string as_spelled(std::string_view name) {
+  std::string text(name);
+  if constexpr (requires { name_separator(Enum{}); }) {
+    for (char& c : text) c = c == '_' ? name_separator(Enum{}) : c;
+  }
+  return text;
+}
+
+template <NamedEnum Enum>
 const std::vector<std::string_view>& names_of() {
-  static const auto names = split_names(value_names(Enum{}));
+  static const auto texts = [] {
+    std::vector<std::string> spelled;
+    for (const auto name : split_names(value_names(Enum{}))) spelled.push_back(as_spelled<Enum>(name));
+    return spelled;
+  }();
+  static const std::vector<std::string_view> names(texts.begin(), texts.end());
   return names;
 }
 
@@ -44,8 +64,10 @@ std::string_view name_of(Enum value) {
   return names_of<Enum>().at(static_cast<std::size_t>(value));
 }
 
+// An underscore may stand for the separator.
 template <NamedEnum Enum>
-std::optional<Enum> named(std::string_view name) {
+std::optional<Enum> named(std::string_view written) {
+  const std::string name = as_spelled<Enum>(written);
   const auto& names = names_of<Enum>();
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (names[i] == name) return static_cast<Enum>(i);

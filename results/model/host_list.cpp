@@ -233,15 +233,19 @@ std::string network_name(std::string_view host) {
 
 std::string device_name(std::string_view host, int id) { return fmt::format("{}={}", host, id); }
 
+std::string host_of(std::string_view device) { return std::string(device.substr(0, device.rfind('='))); }
+
+int id_of(std::string_view device) {
+  return static_cast<int>(parse_integer(device.substr(device.rfind('=') + 1)).value_or(0));
+}
+
 std::string fold_device_names(const std::vector<std::string>& devices) {
   std::vector<HostChoice> hosts;
   std::map<std::string, std::size_t> positions;
   for (const auto& device : devices) {
-    const std::size_t equals = device.rfind('=');
-    const auto [position, is_new] = positions.try_emplace(device.substr(0, equals), hosts.size());
+    const auto [position, is_new] = positions.try_emplace(host_of(device), hosts.size());
     if (is_new) hosts.push_back({position->first, {}, true});
-    hosts[position->second].devices.push_back(
-        static_cast<int>(parse_integer(device.substr(equals + 1)).value_or(0)));
+    hosts[position->second].devices.push_back(id_of(device));
   }
   return host_list_text(hosts);
 }

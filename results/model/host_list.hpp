@@ -32,6 +32,9 @@ std::string host_list_text(const std::vector<HostChoice>& hosts);
 std::string network_name(std::string_view host);
 // "host=id".
 std::string device_name(std::string_view host, int id);
+// The two halves of that.
+std::string host_of(std::string_view device);
+int id_of(std::string_view device);
 // A list of "host=id" as a folded host list.
 std::string fold_device_names(const std::vector<std::string>& devices);
 

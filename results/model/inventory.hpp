@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "results/model/faults.hpp"
+#include "results/model/hardware.hpp"
 #include "results/model/vocabulary.hpp"
 
 namespace mndiag {
@@ -18,6 +20,13 @@ struct GpuProcess {
 };
 
 MNDIAG_ENUM(FabricState, none, not_ready, ready)
+
+// Why the driver cannot be used, or cannot reach a device.
+MNDIAG_ENUM(DriverFault, none,
+            absent,  // There is no driver, or it is not loaded.
+            no_permission, version_mismatch,
+            lost,  // The GPU is off the bus, or needs a reset before it answers.
+            other)
 
 struct DeviceInfo {
   int id = 0;
@@ -46,10 +55,20 @@ struct DeviceInfo {
   std::vector<GpuProcess> processes;
   std::string reserved_by;  // Describes the run that holds it.
 
+  DriverFault fault = DriverFault::none;  // What `unreadable` describes.
+  Remedy recovery = Remedy::none;         // What `recovery_action` comes to.
+  std::uint64_t corrected_ecc_errors = 0;
+  CounterValues nvlink_errors;  // Each counter on the link where it is highest.
+  std::vector<Slowdown> slowdowns;
+  std::optional<int> temperature;
+  std::optional<PcieLink> pcie;  // Its maxima are what the card, the slot and the host allow.
   MNDIAG_FIELDS(id, uuid, model, serial, pci_bus_id, pci_device_id, firmware, unreadable, mig, fabric_state,
                 fabric_domain, fabric_degraded, chassis, active_nvlinks, nvlink_peers, ecc_enabled,
                 uncorrected_ecc_errors, row_remap_pending, row_remap_failed, recovery_action, processes,
-                reserved_by)
+                reserved_by, fault, recovery, corrected_ecc_errors, nvlink_errors, slowdowns, temperature,
+                pcie)
+
+  [[nodiscard]] bool is_lost() const { return fault == DriverFault::lost; }
 };
 
 // What the workload program answers to --version.
@@ -68,21 +87,26 @@ struct NetworkAddress {
   MNDIAG_FIELDS(interface, address, prefix_length)
 };
 
+// What the workload program lacks, if it cannot start.
+MNDIAG_ENUM(WorkloadLack, unknown, program, mpi, nvidia_libraries)
+
 struct Inventory {
   std::string machine;  // Equal for two names of one machine.
   std::string hostname;
   std::string driver_version;
   int driver_cuda_major = 0;
-  std::string driver_error;  // Why there are no devices.
-  int active_rdma_ports = 0;
+  std::string driver_error;               // Why there are no devices.
+  std::vector<std::string> active_ports;  // Of RDMA adapters, as mlx5_0:1.
   std::vector<NetworkAddress> addresses;
   std::string login_address;  // The host's own end of the SSH connection, if there is one.
   std::vector<DeviceInfo> devices;
   std::string workload_path;
   std::string workload_error;  // Why the workload program cannot start.
   WorkloadBuild workload;
-  MNDIAG_FIELDS(machine, hostname, driver_version, driver_cuda_major, driver_error, active_rdma_ports,
-                addresses, login_address, devices, workload_path, workload_error, workload)
+  DriverFault driver_fault = DriverFault::none;
+  WorkloadLack workload_lacks = WorkloadLack::unknown;
+  MNDIAG_FIELDS(machine, hostname, driver_version, driver_cuda_major, driver_error, active_ports, addresses,
+                login_address, devices, workload_path, workload_error, workload, driver_fault, workload_lacks)
 };
 
 // Whether a compute process does not count as a user of its GPU: it is one of NVIDIA's daemons, or is in

@@ -19,6 +19,10 @@ Path network_path(std::string_view plugin) {
 }  // namespace
 
 void read_nccl_log_line(std::string_view line, Transport& transport) {
+  constexpr std::string_view choice = "NCCL INFO Using network ";
+  if (const std::size_t at = line.find(choice); at != std::string_view::npos)
+    transport.has_fast_network = !line.substr(at + choice.size()).starts_with("Socket");
+
   constexpr std::string_view marker = " via ";
   const std::size_t start = line.find(marker);
   if (start == std::string_view::npos || !(contains(line, "Channel ") || contains(line, "CollNet "))) return;

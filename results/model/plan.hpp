@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "results/model/criteria.hpp"
 #include "results/model/inventory.hpp"
 
 namespace mndiag {
@@ -11,21 +12,8 @@ struct PlannedHost {
   std::string name;
   Inventory inventory;  // With only the devices that take part.
   std::string rack;     // Empty if it is unknown.
-  MNDIAG_FIELDS(name, inventory, rack)
-};
-
-struct MinBandwidth {
-  std::optional<Path> path;  // Empty for every path.
-  double gb_per_s = 0;
-  MNDIAG_FIELDS(path, gb_per_s)
-};
-
-// What the user demands beyond correct results.
-struct Criteria {
-  bool fail_slow = false;
-  std::vector<MinBandwidth> min_bandwidths;
-  std::optional<Path> required_path;
-  MNDIAG_FIELDS(fail_slow, min_bandwidths, required_path)
+  std::vector<DeviceInfo> other_devices;
+  MNDIAG_FIELDS(name, inventory, rack, other_devices)
 };
 
 // What a run set out to test. Ranks are numbered through the hosts and their devices, in this order.

@@ -170,6 +170,20 @@ struct Xid {
   MNDIAG_MESSAGE(xid, code)
 };
 
+// An Xid in the kernel log of the rank's host, read after a Fail.
+struct LoggedXid {
+  int code = 0;
+  std::string file;  // In the run folder.
+  std::size_t line = 0;
+  MNDIAG_MESSAGE(logged_xid, code, file, line)
+};
+
+// The ranks on its host that NVLink joins it to, and whose memory it still cannot map.
+struct NoPeerAccess {
+  std::vector<int> ranks;
+  MNDIAG_MESSAGE(no_peer_access, ranks)
+};
+
 // What has changed since the run began. Each replaces the one before.
 struct Health {
   std::string lost;
@@ -178,9 +192,10 @@ struct Health {
   std::map<std::string, std::uint64_t> nvlink_errors;
   int nvlinks_lost = 0;
   std::optional<int> max_temperature;
-  std::vector<std::string> slowdowns;
+  std::vector<Slowdown> slowdowns;
+  double pcie_gigatransfers = 0;  // The highest, once it has been read twice while the GPU was in use.
   MNDIAG_MESSAGE(health, lost, corrected_ecc_errors, uncorrected_ecc_errors, nvlink_errors, nvlinks_lost,
-                 max_temperature, slowdowns)
+                 max_temperature, slowdowns, pcie_gigatransfers)
   bool operator==(const Health&) const = default;
 };
 
@@ -240,7 +255,8 @@ using Observation =
                  record::Mismatch, record::PairCheck, record::Error, record::Stall, record::Halted,
                  record::Probe, record::Completed, record::Ended, record::Silent, record::HostLost,
                  record::LauncherLost, record::Xid, record::Health, record::Intruder, record::SatOut,
-                 record::Planned, record::Waived, record::Transferred, record::Logged, record::ProgramEnded>;
+                 record::Planned, record::Waived, record::Transferred, record::Logged, record::ProgramEnded,
+                 record::LoggedXid, record::NoPeerAccess>;
 
 struct Record {
   int rank = 0;

@@ -1,5 +1,10 @@
 #include "results/model/report.hpp"
 
+#include <algorithm>
+#include <set>
+
+#include "results/model/host_list.hpp"
+
 namespace mndiag {
 
 void Report::set_failure(Failure cause) {
@@ -10,6 +15,29 @@ void Report::set_failure(Failure cause) {
     host.suspect = false;
     for (auto& device : host.devices) device = {.info = std::move(device.info)};
   }
+}
+
+void Report::enter(Finding finding) {
+  if (status && finding.severity == Severity::error) {
+    status = Status::Fail;
+    const std::set<std::string> named(finding.devices.begin(), finding.devices.end());
+    const std::set<std::string> on(finding.hosts.begin(), finding.hosts.end());
+    const bool fails = finding.convicts();
+    const Status verdict = fails ? Status::Fail : Status::Skip;
+    for (auto& host : hosts) {
+      if (!on.contains(host.name)) continue;
+      for (auto& device : host.devices) {
+        const bool is_meant = named.empty() || named.contains(device_name(host.name, device.info.id));
+        if (!is_meant || device.status == Status::Fail || (device.suspect && !fails)) continue;
+        device = {std::move(device.info), verdict, !fails, (fails ? "" : "suspect: ") + finding.message};
+      }
+      host.status = worst(*host.status, verdict);
+      host.suspect =
+          host.devices.empty() ? !fails : std::ranges::any_of(host.devices, &DeviceReport::suspect);
+    }
+  }
+  const auto errors_end = std::ranges::find(findings, Severity::warning, &Finding::severity);
+  findings.insert(finding.severity == Severity::error ? errors_end : findings.end(), std::move(finding));
 }
 
 int exit_status(std::optional<Status> status, const std::optional<Failure>& failure, bool strict) {

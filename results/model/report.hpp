@@ -7,31 +7,10 @@
 #include <vector>
 
 #include "results/model/failure.hpp"
+#include "results/model/finding.hpp"
 #include "results/model/inventory.hpp"
 
 namespace mndiag {
-
-MNDIAG_ENUM(FindingKind, crash, hang, corruption, slow, unreachable, prerequisite, error)
-MNDIAG_ENUM(Severity, error, warning)
-MNDIAG_ENUM(Scope, device, host, link, rack, ambiguous)
-MNDIAG_ENUM(Direction, send, receive)
-
-// What a finding is about, more finely than its kind. It selects DCGM's error numbers.
-MNDIAG_ENUM(Topic, other, aborted, data, speed, latency, cuda, nccl, xid, ecc, nvlink, fabric, setup)
-
-struct Finding {
-  FindingKind kind = FindingKind::error;
-  Severity severity = Severity::error;
-  Scope scope = Scope::device;
-  std::vector<std::string> hosts;
-  std::vector<std::string> devices;
-  std::optional<Direction> direction;
-  std::string message;
-  std::string next_step;
-  Topic topic = Topic::other;
-  std::optional<int> xid;
-  MNDIAG_FIELDS(kind, severity, scope, hosts, devices, direction, message, next_step, topic, xid)
-};
 
 struct Measurement {
   std::string testcase;
@@ -85,7 +64,8 @@ struct HostReport {
   std::string rack;
   Dictionary libraries;
   std::vector<DeviceReport> devices;
-  MNDIAG_FIELDS(name, status, suspect, version, driver_version, rack, libraries, devices)
+  std::vector<std::string> active_ports;  // Of RDMA adapters.
+  MNDIAG_FIELDS(name, status, suspect, version, driver_version, rack, libraries, devices, active_ports)
 };
 
 struct Drill {
@@ -126,6 +106,9 @@ struct Report {
 
   // Withdraws every verdict, and keeps what was found and measured.
   void set_failure(Failure cause);
+  // Adds a finding that has been located. An error fails its devices or makes them suspects; without any, its
+  // hosts'.
+  void enter(Finding finding);
 };
 
 // Fail if any is; otherwise Skip if any is; otherwise Pass.

@@ -14,6 +14,9 @@ MNDIAG_ENUM(Status, Pass, Fail, Skip)
 MNDIAG_ENUM(Path, unknown, nvlink, pcie, rdma, socket, memory)
 MNDIAG_ENUM(DrillKind, crash, hang, corrupt, slow)
 
+// Why a GPU's clocks are held down. The power cap is left out, since a healthy GPU reaches it under load.
+MNDIAG_SPELLED_ENUM(Slowdown, ' ', hardware_slowdown, software_thermal, hardware_thermal, power_brake)
+
 // What an error from a library says about where the fault lies.
 MNDIAG_ENUM(ErrorSource,
             device,           // It arose on this device, though a peer whose memory it uses may be the cause.
@@ -32,7 +35,8 @@ struct Transport {
   bool peer_to_peer = false;  // Within the host, over NVLink or PCIe.
   bool shared_memory = false;
   bool sockets_requested = false;
-  MNDIAG_FIELDS(between_hosts, peer_to_peer, shared_memory, sockets_requested)
+  bool has_fast_network = false;  // It chose a network other than sockets, whatever its peers could do.
+  MNDIAG_FIELDS(between_hosts, peer_to_peer, shared_memory, sockets_requested, has_fast_network)
 };
 
 // "GPU" or "CPU".

@@ -1,30 +1,40 @@
+// The fault table's rows for Xids, made from NVIDIA's catalogue in xid.tsv.
 #pragma once
 
 #include <string>
-#include <string_view>
+
+#include "results/model/faults.hpp"
 
 namespace mndiag {
 
-struct XidInfo {
-  int code = 0;
+// What an Xid says about the GPU that reports it.
+MNDIAG_ENUM(XidWeight,
+            note,           // Harmless, or a result of something else.
+            application,    // The program's own doing, unless it recurs.
+            either_end,     // An NVLink fault, which may lie with the GPU, the cable or the switch.
+            may_be_shared,  // Also raised on GPUs that only used the memory of the faulty one.
+            device)
+
+struct XidRow {
+  int xid = 0;
+  FaultCode code = FaultCode::xid;
+  FaultPart part = FaultPart::gpu;
+  XidWeight weight = XidWeight::note;
+  Remedy remedy = Remedy::none;
   std::string_view category;  // gpu, memory, nvlink, pcie-host, application, follow-on or informational.
-  std::string_view action;    // NVIDIA's immediate action, or "-".
-  std::string_view meaning;
+  std::string_view catalog_action;  // NVIDIA's immediate action, if it gives one.
+  std::string_view meaning;         // Empty for an Xid that the catalogue lacks.
+
+  [[nodiscard]] Severity severity() const {
+    return weight > XidWeight::application ? Severity::error : Severity::warning;
+  }
 };
 
-// Null for a code that the catalogue lacks.
-const XidInfo* find_xid(int code);
-
-// What an Xid during a run says about its GPU.
-enum class XidWeight {
-  note,           // Harmless, a result of something else, or not the hardware's doing.
-  either_end,     // An NVLink fault, which may lie with the GPU, the cable or the switch.
-  may_be_shared,  // Also raised on GPUs that only used the memory of the faulty one.
-  device,
-};
-XidWeight xid_weight(int code);
+// In the order of their numbers.
+const std::vector<XidRow>& xid_table();
+XidRow xid_row(int xid);
 
 // "Xid 79 (GPU is unreachable over PCIe)".
-std::string describe_xid(int code);
+std::string describe_xid(int xid);
 
 }  // namespace mndiag

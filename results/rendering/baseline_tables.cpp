@@ -8,8 +8,9 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 #include "results/rendering/figures.hpp"
+#include "results/rendering/table.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 // Nothing if there is no row below the header, which is the first row unless `has_header` is false.
@@ -23,11 +24,11 @@ std::string titled_rows(std::string_view title, std::vector<Row> rows, const Sty
                      left_out > 0 ? fmt::format("  and {} more, which --json lists\n", left_out) : "");
 }
 
-std::string profile_rows(const Profile& profile, double tolerance, const Style& style) {
+std::string profile_rows(const baselines::Profile& profile, double tolerance, const Style& style) {
   std::vector<Row> rows{{describe(profile.size), "Unit", "Samples", "p50", "p95", "p99", "Spread", "Limit"}};
   for (const auto& known : profile.figures) {
     if (!known.quantity.is_judged()) continue;
-    const Distribution& good = known.distribution;
+    const baselines::Distribution& good = known.distribution;
     rows.push_back({short_case_name(describe(known.quantity)), known.quantity.unit,
                     std::to_string(good.samples), figure_text(good.p50), figure_text(good.p95),
                     figure_text(good.p99), fmt::format("{:.0f}%", 100 * good.spread),
@@ -36,7 +37,7 @@ std::string profile_rows(const Profile& profile, double tolerance, const Style& 
   return "\n" + columns(rows, style);
 }
 
-Row run_row(const char* title, const ComparedRun& run) {
+Row run_row(const char* title, const baselines::ComparedRun& run) {
   return {title,
           run.id,
           run.workload,
@@ -45,13 +46,13 @@ Row run_row(const char* title, const ComparedRun& run) {
           run.drill ? "a drill" : ""};
 }
 
-std::vector<Row> difference_rows(const std::vector<Difference>& differences) {
+std::vector<Row> difference_rows(const std::vector<baselines::Difference>& differences) {
   std::vector<Row> rows{{"What", "Before", "After"}};
   for (const auto& [what, before, after] : differences) rows.push_back({what, before, after});
   return rows;
 }
 
-std::vector<Row> host_change_rows(const std::vector<HostChange>& changes) {
+std::vector<Row> host_change_rows(const std::vector<baselines::HostChange>& changes) {
   std::map<std::tuple<bool, std::string, std::string, std::string>, std::vector<std::string>> alike;
   for (const auto& [host, what, before, after] : changes)
     alike[{what != "status", what, before, after}].push_back(host);
@@ -64,19 +65,20 @@ std::vector<Row> host_change_rows(const std::vector<HostChange>& changes) {
 std::vector<Row> finding_rows(const std::vector<Finding>& findings) {
   std::vector<Row> rows;
   rows.reserve(findings.size());
-  for (const auto& finding : findings) rows.push_back({std::string(name_of(finding.kind)), finding.message});
+  for (const auto& finding : findings) rows.push_back({label_of(finding), finding.message});
   return rows;
 }
 
 // What changed comes first.
-std::vector<Row> figure_change_rows(std::vector<FigureChange> changes) {
-  std::ranges::stable_sort(changes, {}, [](const FigureChange& change) {
-    return std::pair(change.speed != SpeedChange::slower, change.speed == SpeedChange::same);
+std::vector<Row> figure_change_rows(std::vector<baselines::FigureChange> changes) {
+  std::ranges::stable_sort(changes, {}, [](const baselines::FigureChange& change) {
+    return std::pair(change.speed != baselines::SpeedChange::slower,
+                     change.speed == baselines::SpeedChange::same);
   });
   const auto text = [](std::optional<double> value) { return value ? figure_text(*value) : "-"; };
   std::vector<Row> rows{{"Figure", "Unit", "Before", "After", "Change", ""}};
   for (const auto& change : changes) {
-    const bool notable = change.speed && change.speed != SpeedChange::same;
+    const bool notable = change.speed && change.speed != baselines::SpeedChange::same;
     rows.push_back({short_case_name(describe(change.quantity)), change.quantity.unit, text(change.before),
                     text(change.after),
                     change.change_percent ? fmt::format("{:+}%", std::lround(*change.change_percent)) : "",
@@ -91,17 +93,17 @@ std::vector<Row> figure_change_rows(std::vector<FigureChange> changes) {
 
 }  // namespace
 
-std::string baseline_table(const Baseline& baseline, const Style& style) {
-  const Context& context = baseline.context;
+std::string baseline_table(const baselines::Baseline& baseline, const Style& style) {
+  const baselines::Context& context = baseline.context;
   std::vector<Row> rows{
       {"Baseline", baseline.name},
       {"Saved", baseline.saved},
       {"Runs", baseline.runs.size() > 4 ? count_of(baseline.runs.size(), "run") : join(baseline.runs, " ")},
       {"Workload", fmt::format("{} on {}", context.workload, name_of(context.backend))},
       {"Model", context.model},
-      {"Parameters", settings_text(context.parameters)},
-      {"Versions", settings_text(context.versions)},
-      {"Environment", settings_text(context.environment)},
+      {"Parameters", baselines::settings_text(context.parameters)},
+      {"Versions", baselines::settings_text(context.versions)},
+      {"Environment", baselines::settings_text(context.environment)},
       {"Tolerance", fmt::format("{:.4g}%", 100 * baseline.tolerance)}};
   std::erase_if(rows, [](const Row& row) { return row.back().empty(); });
   std::string text = columns(rows, style);
@@ -109,7 +111,7 @@ std::string baseline_table(const Baseline& baseline, const Style& style) {
   return text;
 }
 
-std::string baseline_list_table(const std::vector<Baseline>& baselines, const Style& style) {
+std::string baseline_list_table(const std::vector<baselines::Baseline>& baselines, const Style& style) {
   if (baselines.empty()) return "There are no baselines. 'mndiag baseline save NAME last' makes one.\n";
   std::vector<Row> rows{{"Name", "Saved", "Workload", "Model", "Size"}};
   for (const auto& baseline : baselines) {
@@ -121,7 +123,7 @@ std::string baseline_list_table(const std::vector<Baseline>& baselines, const St
   return columns(rows, style);
 }
 
-std::string comparison_table(const Comparison& comparison, const Style& style) {
+std::string comparison_table(const baselines::Comparison& comparison, const Style& style) {
   const std::string differences =
       titled_rows("The runs differ in what their figures depend on", difference_rows(comparison.mismatches),
                   style) +
@@ -137,4 +139,4 @@ std::string comparison_table(const Comparison& comparison, const Style& style) {
          titled_rows("Devices that changed unlike the rest", figure_change_rows(comparison.devices), style);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

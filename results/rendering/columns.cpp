@@ -7,7 +7,7 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 constexpr std::size_t widest_column = 44;  // A longer cell pushes its own row along, and no other.
@@ -73,4 +73,4 @@ std::string figure_text(double value) {
   return std::abs(value) >= 99.95 ? fmt::format("{:.0f}", value) : fmt::format("{:.3g}", value);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

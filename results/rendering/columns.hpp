@@ -6,7 +6,7 @@
 
 #include "results/model/vocabulary.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 
 struct Style {
   bool colour = false;
@@ -26,4 +26,4 @@ std::string coloured(Status status, const Style& style);
 // Three significant digits, and no exponent for the sizes that occur.
 std::string figure_text(double value);
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -6,14 +6,14 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 struct CsvRow {
   std::string record, id, workload, backend, host, device, uuid, status, suspect, kind, testcase, to, path,
-      bytes, statistic, value, unit, message, next_step;
+      bytes, statistic, value, unit, message, next_step, code, remedy;
   MNDIAG_FIELDS(record, id, workload, backend, host, device, uuid, status, suspect, kind, testcase, to, path,
-                bytes, statistic, value, unit, message, next_step)
+                bytes, statistic, value, unit, message, next_step, code, remedy)
 };
 
 // A spreadsheet takes a cell that starts with one of = + - @ for a formula, quoted or not. One that splits at
@@ -100,7 +100,9 @@ void add_verdict_rows(const ResultView& view, CsvTable& table) {
                .status = word(finding.severity),
                .kind = word(finding.kind),
                .message = finding.message,
-               .next_step = finding.next_step});
+               .next_step = finding.next_step,
+               .code = word(finding.code),
+               .remedy = word(finding.remedy)});
   }
   for (const auto& notice : report.notices) table.add({.record = "notice", .message = notice});
 }
@@ -131,4 +133,4 @@ std::string csv_text(const ResultView& view) {
   return std::move(table.text);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

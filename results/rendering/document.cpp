@@ -8,7 +8,7 @@
 #include "results/model/host_list.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 constexpr const char* dcgm_title = "DCGM Multi-Node Diagnostic";
@@ -82,7 +82,7 @@ Json hosts_json(const Report& report) {
 }
 
 bool concerns_devices_alone(const Finding& finding) {
-  return !finding.devices.empty() && (finding.scope == Scope::device || finding.scope == Scope::host);
+  return !finding.devices.empty() && finding.scope <= Scope::host;
 }
 
 Json results_json(const Report& report) {
@@ -226,4 +226,4 @@ Json parameters_json(const Dictionary& parameters) {
   return json;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

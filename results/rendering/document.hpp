@@ -4,7 +4,7 @@
 #include "results/model/json.hpp"
 #include "results/model/report.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 
 inline constexpr int document_format_version = 1;
 
@@ -21,4 +21,4 @@ std::string document_text(const Json& document);
 // Numbers and flags get their JSON types.
 Json parameters_json(const Dictionary& parameters);
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-namespace mndiag {
+#include "results/rendering/old_findings.hpp"
+
+namespace mndiag::rendering {
 namespace {
 
 template <class T>
@@ -55,7 +57,7 @@ Report report_from_document(const Json& document) try {
   Report report{.run = run_info_from_json(document.at("run"))};
   read_member(document, "status", report.status);
   read_member(document, "failure", report.failure);
-  read_member(document, "findings", report.findings);
+  report.findings = findings_from_json(document.value("findings", Json::array()), report.run);
   read_member(document, "notices", report.notices);
   read_member(document, "coverage", report.coverage);
   read_member(document, "measurements", report.measurements);
@@ -68,4 +70,33 @@ Report report_from_document(const Json& document) try {
   throw MalformedData(error.what());
 }
 
-}  // namespace mndiag
+Report report_from_triage(const Json& document) try {
+  Report report{.run = {.id = document.at("id"),
+                        .workload = "triage",
+                        .started = document.at("started"),
+                        .ended = document.at("ended")}};
+  read_member(document, "backend", report.run.backend);
+  read_member(document, "status", report.status);
+  read_member(document, "failure", report.failure);
+  const bool is_complete = std::ranges::all_of(
+      document.at("layers"), [](const Json& layer) { return layer.at("not_checked").empty(); });
+  const Status otherwise = is_complete ? Status::Pass : Status::Skip;
+  const std::string reason = is_complete ? "" : "not every layer could be checked";
+  for (const auto& json : document.at("hosts")) {
+    if (!json.value("in_job", true)) continue;
+    HostReport& host = report.hosts.emplace_back(HostReport{json.at("hostname"), otherwise});
+    for (const auto& device : json.value("devices", Json::array()))
+      read_json_value(device,
+                      host.devices.emplace_back(DeviceReport{.status = otherwise, .reason = reason}).info);
+    if (!document.contains("backend") && !json.at("signature").contains("driver"))
+      report.run.backend = Backend::cpu;
+  }
+  for (Finding& finding : findings_from_json(document.at("findings"), report.run))
+    report.enter(std::move(finding));
+  if (report.failure) report.set_failure(*report.failure);
+  return report;
+} catch (const Json::exception& error) {
+  throw MalformedData(error.what());
+}
+
+}  // namespace mndiag::rendering

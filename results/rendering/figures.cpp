@@ -10,7 +10,7 @@
 #include "results/baselines/series.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 // Groups in the order in which they first appear.
@@ -56,8 +56,8 @@ std::vector<Row> collective_rows(const Report& report) {
          return m.bytes > 0 ? std::optional(m.testcase) : std::nullopt;
        })) {
     for (const std::uint64_t bytes : std::set{group.front()->bytes, group.back()->bytes}) {
-      Row& row =
-          rows.emplace_back(Row{group.front()->testcase, path_text(group.back()->path), size_text(bytes)});
+      Row& row = rows.emplace_back(
+          Row{group.front()->testcase, path_text(group.back()->path), baselines::size_text(bytes)});
       for (const auto* measurement : group) {
         if (measurement->bytes == bytes) row.push_back(figure_text(measurement->value));
       }
@@ -76,8 +76,10 @@ std::string short_case_name(std::string name) {
 }
 
 std::string figures_text(const Report& report, const Style& style) {
-  const auto rows = report.run.workload == "nccl" ? collective_rows(report) : spread_rows(report);
+  const auto rows = std::ranges::count(report.measurements, "busbw", &Measurement::statistic) > 0
+                        ? collective_rows(report)
+                        : spread_rows(report);
   return rows.size() > 1 ? "\n" + columns(rows, style) : "";
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

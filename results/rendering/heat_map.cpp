@@ -9,8 +9,9 @@
 #include "results/model/host_list.hpp"
 #include "results/model/samples.hpp"
 #include "results/model/text.hpp"
+#include "workloads/catalogue/catalogue.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 // From the least to the most worth seeing.
@@ -94,7 +95,7 @@ class HeatMap {
 }  // namespace
 
 std::string heat_map_text(const Report& report, const Style& style) {
-  if (report.run.workload == "mnubergemm") return "";
+  if (!catalogue::traits_of(report.run.workload).measures_transfers) return "";
   std::map<std::pair<std::string, Path>, Samples> alike;
   for (const auto& measurement : report.measurements) {
     if (is_of_a_pair(measurement)) alike[{measurement.testcase, measurement.path}].add(measurement.value);
@@ -115,4 +116,4 @@ std::string heat_map_text(const Report& report, const Style& style) {
   return map.text(style);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -10,7 +10,7 @@
 #include "results/rendering/document.hpp"
 #include "results/rendering/table.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 // Nothing if there are no items.
@@ -53,6 +53,17 @@ Row trend_row(const Trend& trend) {
           trend.change_percent ? fmt::format("{:+.0f}%", *trend.change_percent) : "", join(recent, " ")};
 }
 
+Row decay_row(const Decay& decay) {
+  Row row = trend_row(decay.trend);
+  row.insert(row.begin(), device_name(decay.hostname, decay.device));
+  return row;
+}
+
+Row past_finding_row(const PastFinding& finding) {
+  return {finding.time.substr(0, 10), finding.code + (finding.severity == "warning" ? " (warning)" : ""),
+          finding.serial.value_or(""), finding.message};
+}
+
 Row past_diagnosis_row(const PastDiagnosis& diagnosis) {
   return {diagnosis.time, diagnosis.hostname + (diagnosis.responsible ? "" : " (suspect)"),
           fmt::format("{}: {}", diagnosis.job, diagnosis.summary)};
@@ -91,7 +102,11 @@ std::string history_table(const HistoryView& view, const Style& style) {
   const std::string sections =
       history_section("Repeat offenders", {"", "Failures", "Last", ""}, view.repeat_offenders, style,
                       offender_row) +
+      history_section("Getting slower", {"Device", "", "Unit", "Change", "Oldest to newest"}, view.decay,
+                      style, decay_row) +
       tallies_text(view.hosts, style) +
+      history_section("Findings, newest first", {"On", "Code", "Serial", ""}, view.findings, style,
+                      past_finding_row) +
       history_section("Runs and sweeps, newest first", {"Id", "", "Test", "Hosts", "Status"}, view.runs,
                       style, past_run_row) +
       history_section("Verdicts, newest first", {"Run", "Test", "Status", ""}, view.verdicts, style,
@@ -104,4 +119,4 @@ std::string history_table(const HistoryView& view, const Style& style) {
          sections + notices_text(view.notices, style);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -5,11 +5,11 @@
 #include "results/model/vocabulary.hpp"
 #include "results/rendering/columns.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 
 struct PastRun {
   std::string id;
-  std::string kind;  // run or sweep.
+  std::string kind;  // run, sweep or triage.
   std::string time;
   std::string workload;
   std::string backend;
@@ -69,6 +69,33 @@ struct Trend {
   MNDIAG_FIELDS(quantity, unit, values, time, earlier_median, change_percent)
 };
 
+// On one device or, without that, on a host.
+struct PastFinding {
+  std::string run;
+  std::string time;
+  std::string backend;
+  std::string hostname;
+  std::optional<int> device;
+  std::optional<std::string> uuid;
+  std::optional<std::string> serial;
+  std::string code;
+  std::string severity;
+  std::string scope;
+  std::optional<int> xid;
+  std::string message;
+  MNDIAG_FIELDS(run, time, backend, hostname, device, uuid, serial, code, severity, scope, xid, message)
+};
+
+// A device whose latest figure is well below what it used to reach.
+struct Decay {
+  std::string hostname;
+  int device = 0;
+  std::string uuid;
+  std::string serial;
+  Trend trend;  // Its earlier median is that of the first half of its values.
+  MNDIAG_FIELDS(hostname, device, uuid, serial, trend)
+};
+
 struct PastDiagnosis {
   std::string job;
   std::string time;
@@ -100,10 +127,13 @@ struct HistoryView {
   std::vector<PastDiagnosis> diagnoses;
   std::vector<RepeatOffender> repeat_offenders;
   std::vector<std::string> notices;
-  MNDIAG_FIELDS(host, gpu, runs, hosts, verdicts, gpus, trends, diagnoses, repeat_offenders, notices)
+  std::vector<PastFinding> findings;
+  std::vector<Decay> decay;
+  MNDIAG_FIELDS(host, gpu, runs, hosts, verdicts, findings, gpus, trends, decay, diagnoses, repeat_offenders,
+                notices)
 };
 
 Json history_document(const HistoryView& view);
 std::string history_table(const HistoryView& view, const Style& style);
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

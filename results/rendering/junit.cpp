@@ -7,8 +7,9 @@
 
 #include "results/model/host_list.hpp"
 #include "results/rendering/markup.hpp"
+#include "results/rendering/table.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 Markup lines_of(const std::vector<std::string>& lines) {
@@ -23,6 +24,8 @@ class TestSuite {
     for (const auto& finding : report_.findings) {
       for (const auto& name : view.sweep ? finding.hosts : finding.devices)
         findings_[name].push_back(&finding);
+      if (finding.severity == Severity::warning)
+        warnings_.push_back(fmt::format("{}: {}", label_of(finding), finding.message));
     }
     if (report_.failure) add_error(*report_.failure);
     for (std::size_t host = 0; host < report_.hosts.size(); ++host) add_host(host);
@@ -45,7 +48,8 @@ class TestSuite {
                {"skipped", count("skipped")},
                {"time", seconds},
                {"timestamp", run.started.substr(0, run.started.find('Z'))}},
-              lines_of({""}) + properties() + cases_ + block("system-out", {}, lines_of(report_.notices)));
+              lines_of({""}) + properties() + cases_ + block("system-out", {}, lines_of(report_.notices)) +
+                  (warnings_.empty() ? Markup() : block("system-err", {}, lines_of(warnings_))));
     return block("testsuites",
                  {{"name", "mndiag"},
                   {"tests", count("tests")},
@@ -67,6 +71,7 @@ class TestSuite {
                       {"backend", std::string(name_of(run.backend))},
                       {"status", std::string(report_.status ? name_of(*report_.status) : "Not Run")},
                       {"drill", run.drills.empty() ? "false" : "true"}};
+    if (!warnings_.empty()) values["warnings"] = std::to_string(warnings_.size());
     for (const auto& [key, value] : run.labels) values["label." + key] = value;
     Markup list;
     for (const auto& [key, value] : values) list += element("property", {{"name", key}, {"value", value}});
@@ -97,7 +102,7 @@ class TestSuite {
     for (const auto* finding : findings_[name]) {
       details.insert(details.end(), {finding->message, finding->next_step});
       if (status != Status::Fail || finding->severity != Severity::error) continue;
-      if (finding->scope == Scope::device || finding->scope == Scope::host) told_.insert(finding);
+      if (finding->is_traced()) told_.insert(finding);
       if (type.empty()) type = name_of(finding->kind);
     }
     add_case(name,
@@ -135,6 +140,7 @@ class TestSuite {
   const Report& report_;
   std::map<std::string, std::vector<const Finding*>> findings_;
   std::set<const Finding*> told_;
+  std::vector<std::string> warnings_;
   std::map<std::string, int> counts_;
   Markup cases_;
 };
@@ -145,4 +151,4 @@ std::string junit_text(const ResultView& view) {
   return "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n" + TestSuite(view).markup().text();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -6,7 +6,7 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 
 Markup::Markup(std::string_view text) {
   const std::string safe = printable(text);
@@ -54,4 +54,4 @@ Markup block(std::string_view name, Markup::Attributes attributes, const Markup&
   return element(name, attributes, content) + Markup::verbatim("\n");
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace mndiag {
+namespace mndiag::rendering {
 
 // Well-formed markup. Plain text turns into it only by being escaped.
 class Markup {
@@ -41,4 +41,4 @@ Markup element(std::string_view name, Markup::Attributes attributes, const Marku
 // With a line's end after it.
 Markup block(std::string_view name, Markup::Attributes attributes, const Markup& content = {});
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

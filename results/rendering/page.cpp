@@ -8,8 +8,9 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 #include "results/rendering/page_parts.hpp"
+#include "results/rendering/table.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace page {
 namespace {
 
@@ -35,12 +36,12 @@ Markup bullets(const std::vector<std::string>& texts) {
 }
 
 std::string verdict_word(const Report& report) {
-  return std::string(report.status ? name_of(*report.status) : "No verdict");
+  return report.status ? verdict_text(*report.status, report.findings, {}) : "No verdict";
 }
 
 std::string subject(const ResultView& view) {
   const RunInfo& run = view.report.run;
-  const JobSize size = job_size_of(view.report);
+  const baselines::JobSize size = baselines::job_size_of(view.report);
   if (size.hosts == 0) return run.workload;
   if (view.sweep) return fmt::format("{} sweep of {}", run.workload, count_of(size.hosts, "host"));
   return fmt::format("{} on {} of {}", run.workload, count_of(size.ranks, device_noun(run.backend)),
@@ -59,11 +60,12 @@ Markup banner(const ResultView& view) {
     if (const auto count = std::ranges::count(report.hosts, status, &HostReport::status); count > 0)
       counts.push_back(fmt::format("{} {}", count, name_of(status)));
   }
-  std::vector<std::string> facts{report.run.started, context_of(report).model,
+  std::vector<std::string> facts{report.run.started, baselines::context_of(report).model,
                                  view.baseline ? "baseline " + view.baseline->name : ""};
   if (!counts.empty()) facts.insert(facts.begin(), "Hosts: " + join(counts, ", "));
   std::erase(facts, "");
-  return block("header", {{"class", status_class(report.status)}},
+  const bool warns = report.status == Status::Pass && !report.findings.empty();
+  return block("header", {{"class", warns ? "warned" : status_class(report.status)}},
                block("h1", {}, element("b", {}, verdict_word(report)) + " " + subject(view)) +
                    block("p", {}, cautions + join(facts, " · ")));
 }
@@ -75,9 +77,8 @@ Markup next_steps_and_findings(const ResultView& view) {
         {badge(std::nullopt, fmt::format("could not test: {}", name_of(failure->stage))), failure->message}));
   for (const auto& finding : view.report.findings) {
     const bool error = finding.severity == Severity::error;
-    rows.push_back(table_row({badge(error ? Status::Fail : Status::Skip,
-                                    fmt::format("{}{}", name_of(finding.kind), error ? "" : " (warning)")),
-                              finding.message}));
+    rows.push_back(
+        table_row({badge(error ? Status::Fail : Status::Skip, label_of(finding)), finding.message}));
   }
   return bullets(view.next_steps()) +
          (rows.empty() ? Markup() : block("h3", {}, "Because") + first_few(rows, 6, "table"));
@@ -143,10 +144,10 @@ Markup particulars(const Report& report) {
   add("Folder", run.dir);
   add("User", run.user);
   add("Time", fmt::format("{} to {}", run.started, run.ended));
-  add("Versions", settings_text(context_of(report).versions));
-  add("Parameters", settings_text(run.parameters));
-  add("Environment", settings_text(run.environment));
-  add("Labels", settings_text(run.labels));
+  add("Versions", baselines::settings_text(baselines::context_of(report).versions));
+  add("Parameters", baselines::settings_text(run.parameters));
+  add("Environment", baselines::settings_text(run.environment));
+  add("Labels", baselines::settings_text(run.labels));
   for (const auto& waiver : report.coverage.waived)
     add("Waived", fmt::format("{}: {}", waiver.testcase, waiver.reason));
   return block("table", {}, rows);
@@ -180,4 +181,4 @@ std::string page_text(const ResultView& view) {
              .text();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -6,7 +6,7 @@
 #include "results/model/host_list.hpp"
 #include "results/rendering/page_parts.hpp"
 
-namespace mndiag::page {
+namespace mndiag::rendering::page {
 namespace {
 
 // A plot whose vertical axis starts at zero. Across, it runs from 0 to 1.
@@ -48,7 +48,7 @@ class Plot {
 
 struct Sender {
   std::string name;
-  Distribution rates;
+  baselines::Distribution rates;
 };
 
 std::vector<Sender> senders_of(const Shown& series) {
@@ -58,7 +58,7 @@ std::vector<Sender> senders_of(const Shown& series) {
     if (!values.contains(measurement->from)) senders.push_back({measurement->from});
     values[measurement->from].push_back(measurement->value);
   }
-  for (auto& sender : senders) sender.rates = distribution_of(std::move(values[sender.name]));
+  for (auto& sender : senders) sender.rates = baselines::distribution_of(std::move(values[sender.name]));
   return senders;
 }
 
@@ -96,15 +96,15 @@ void add_senders(const Shown& series, double limit, Plot& plot) {
 }
 
 Markup distribution_figure(const Shown& series, double tolerance) {
-  const Quantity& quantity = series.quantity;
-  const KnownGood peers{quantity, {.p50 = series.own.p50, .spread = series.own.spread}};
+  const baselines::Quantity& quantity = series.quantity;
+  const baselines::KnownGood peers{quantity, {.p50 = series.own.p50, .spread = series.own.spread}};
   const double limit =
       series.known != nullptr ? series.known->limit(tolerance) : peers.median_limit(tolerance);
   std::string subtitle = fmt::format("Median {} {}", figure_text(series.own.p50), quantity.unit);
   Plot plot(570, std::max({series.own.max,
                            series.known != nullptr ? std::max(limit, series.known->distribution.p95) : 0}));
   if (series.known != nullptr) {
-    const Distribution& good = series.known->distribution;
+    const baselines::Distribution& good = series.known->distribution;
     plot.marks +=
         box("band", plot.x(0), plot.y(good.p95), plot.x(1) - plot.x(0), plot.y(good.p5) - plot.y(good.p95));
     plot.add_level("limit", limit);
@@ -136,7 +136,7 @@ Markup size_figure(std::vector<const Shown*> sizes, double tolerance) {
   double named_at = -1;
   for (const auto* series : sizes) {
     const double share = span > 0 ? 0.04 + 0.89 * (place(series) - place(sizes.front())) / span : 0.5;
-    const Distribution& rates = series->own;
+    const baselines::Distribution& rates = series->own;
     measured.emplace_back(share, rates.p50);
     if (series->known != nullptr) {
       known.emplace_back(share, series->reference());
@@ -146,19 +146,20 @@ Markup size_figure(std::vector<const Shown*> sizes, double tolerance) {
     dots += line("range", plot.x(share), plot.y(rates.min), plot.x(share), plot.y(rates.max)) +
             dot(slow ? "dot bad" : "dot", plot.x(share), plot.y(rates.p50), 3,
                 fmt::format("{}: {} GB/s", describe(series->quantity), figure_text(rates.p50)));
-    if (share - named_at > 0.17) plot.add_name(named_at = share, size_text(series->quantity.bytes));
+    if (share - named_at > 0.17)
+      plot.add_name(named_at = share, baselines::size_text(series->quantity.bytes));
   }
   plot.add_curve("known", known);
   plot.add_curve("limit", limits);
   plot.add_curve("curve", measured);
   plot.marks += dots;
-  const Quantity& largest = sizes.back()->quantity;
-  return figure(describe(Quantity{largest.testcase, "", largest.path}),
+  const baselines::Quantity& largest = sizes.back()->quantity;
+  return figure(describe(baselines::Quantity{largest.testcase, "", largest.path}),
                 fmt::format("Peak {} GB/s", figure_text(peak)), plot.picture(largest.testcase));
 }
 
 double tolerance_of(const ResultView& view) {
-  return view.baseline ? view.baseline->tolerance : default_tolerance(view.report.run.backend);
+  return view.baseline ? view.baseline->tolerance : baselines::default_tolerance(view.report.run.backend);
 }
 
 }  // namespace
@@ -228,4 +229,4 @@ Markup timeline(const ResultView& view) {
          svg(1140, y(lanes.size()) + 20, "Timeline", marks) + first_few(items, 6, "ul");
 }
 
-}  // namespace mndiag::page
+}  // namespace mndiag::rendering::page

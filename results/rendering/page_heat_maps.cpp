@@ -5,8 +5,9 @@
 
 #include "results/model/host_list.hpp"
 #include "results/rendering/page_parts.hpp"
+#include "workloads/catalogue/catalogue.hpp"
 
-namespace mndiag::page {
+namespace mndiag::rendering::page {
 namespace {
 
 constexpr std::array shade_names{"not measured", "90% or more", "75 to 90%",
@@ -208,7 +209,7 @@ Markup shade_legend(bool has_baseline) {
 
 Markup heat_maps(const ResultView& view, const std::vector<Shown>& all) {
   const Report& report = view.report;
-  const bool by_device = job_size_of(report).ranks <= 72;
+  const bool by_device = baselines::job_size_of(report).ranks <= 72;
   const MapAxis hosts = map_axis(report, Along::hosts);
   const MapAxis positions = map_axis(report, Along::positions);
   const MapAxis ends = by_device ? map_axis(report, Along::devices) : hosts;
@@ -219,10 +220,10 @@ Markup heat_maps(const ResultView& view, const std::vector<Shown>& all) {
     return grids.try_emplace({testcase, pairs}, pairs ? ends : positions, pairs ? ends : hosts).first->second;
   };
   for (const auto& series : all) {
-    const Quantity& quantity = series.quantity;
+    const baselines::Quantity& quantity = series.quantity;
     if (quantity.is_collective()) continue;
-    ShadedGrid& map =
-        grid(quantity.testcase, report.run.workload != "mnubergemm" && !series.measurements[0]->to.empty());
+    ShadedGrid& map = grid(quantity.testcase, catalogue::traits_of(report.run.workload).measures_transfers &&
+                                                  !series.measurements[0]->to.empty());
     for (const auto* measurement : series.measurements)
       map.add(*measurement, quantity.speed(measurement->value, series.reference()));
   }
@@ -244,4 +245,4 @@ Markup heat_maps(const ResultView& view, const std::vector<Shown>& all) {
                          : shade_legend(view.baseline.has_value()) + first_few(figures, 4, "div", "figures");
 }
 
-}  // namespace mndiag::page
+}  // namespace mndiag::rendering::page

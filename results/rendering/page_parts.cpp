@@ -5,16 +5,16 @@
 #include <algorithm>
 #include <cmath>
 
-namespace mndiag::page {
+namespace mndiag::rendering::page {
 
 std::vector<Shown> shown_series(const ResultView& view) {
-  const Profile* profile =
-      view.baseline ? &view.baseline->nearest_profile(job_size_of(view.report)) : nullptr;
+  const baselines::Profile* profile =
+      view.baseline ? &view.baseline->nearest_profile(baselines::job_size_of(view.report)) : nullptr;
   std::vector<Shown> all;
-  for (auto& series : series_of(view.report)) {
+  for (auto& series : baselines::series_of(view.report)) {
     if (!series.quantity.is_judged()) continue;
-    const Distribution own = series.distribution();
-    const KnownGood* known = profile == nullptr ? nullptr : profile->find(series.quantity);
+    const baselines::Distribution own = series.distribution();
+    const baselines::KnownGood* known = profile == nullptr ? nullptr : profile->find(series.quantity);
     all.push_back({std::move(series), own, known});
   }
   return all;
@@ -87,4 +87,4 @@ std::vector<double> ticks_up_to(double most) {
   return ticks;
 }
 
-}  // namespace mndiag::page
+}  // namespace mndiag::rendering::page

@@ -4,12 +4,12 @@
 #include "results/rendering/markup.hpp"
 #include "results/rendering/result_view.hpp"
 
-namespace mndiag::page {
+namespace mndiag::rendering::page {
 
 // A series that a baseline would judge, and what it is shown against.
-struct Shown : Series {
-  Distribution own;
-  const KnownGood* known = nullptr;  // The baseline's.
+struct Shown : baselines::Series {
+  baselines::Distribution own;
+  const baselines::KnownGood* known = nullptr;  // The baseline's.
 
   [[nodiscard]] double reference() const { return (known != nullptr ? known->distribution : own).p50; }
   [[nodiscard]] double slowest() const { return quantity.is_time() ? own.max : own.min; }
@@ -43,4 +43,4 @@ Markup label(double x, double y, std::string_view anchor, const std::string& tex
 // From 0 to at least `most`, in round steps.
 std::vector<double> ticks_up_to(double most);
 
-}  // namespace mndiag::page
+}  // namespace mndiag::rendering::page

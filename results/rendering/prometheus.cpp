@@ -6,7 +6,7 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 std::string label_value(std::string_view text) {
@@ -91,6 +91,17 @@ void set_run_gauges(const ResultView& view, Gauges& gauges) {
                  static_cast<double>(count));
     }
   }
+  gauges.set("warnings", "How many findings are warnings. A Pass may have some.", {},
+             static_cast<double>(std::ranges::count(report.findings, Severity::warning, &Finding::severity)));
+  for (const auto& finding : report.findings) {
+    for (const auto& host : finding.hosts.empty() ? std::vector<std::string>{""} : finding.hosts) {
+      gauges.set("fault", "1 for each fault that a finding names on a host.",
+                 {{"host", host},
+                  {"code", std::string(name_of(finding.code))},
+                  {"severity", std::string(name_of(finding.severity))}},
+                 1);
+    }
+  }
   if (view.sweep) {
     gauges.set("coverage_ratio", "The share of the hosts that passed.", {},
                view.sweep->summary.coverage_percent / 100);
@@ -120,7 +131,7 @@ void set_host_gauges(const ResultView& view, Gauges& gauges) {
 }
 
 // Each sender's median, since a series for each pair would grow with the square of the cluster.
-void set_figure_gauges(const Series& series, Gauges& gauges) {
+void set_figure_gauges(const baselines::Series& series, Gauges& gauges) {
   struct Metric {
     const char* name;
     const char* help;
@@ -132,7 +143,7 @@ void set_figure_gauges(const Series& series, Gauges& gauges) {
       {"ns", {"latency_seconds", "The median of the device's times.", 1e-9}},
       {"us", {"latency_seconds", "The median of the device's times.", 1e-6}},
       {"C", {"temperature_celsius", "The device's highest temperature.", 1}}};
-  const Quantity& quantity = series.quantity;
+  const baselines::Quantity& quantity = series.quantity;
   const auto metric = by_unit.find(quantity.unit);
   if (metric == by_unit.end()) return;
   std::map<std::string, std::vector<double>> by_sender;
@@ -146,7 +157,7 @@ void set_figure_gauges(const Series& series, Gauges& gauges) {
                 {"statistic", quantity.statistic},
                 {"path", std::string(name_of(quantity.path))},
                 {"bytes", std::to_string(quantity.bytes)}},
-               distribution_of(std::move(values)).p50 * metric->second.scale);
+               baselines::distribution_of(std::move(values)).p50 * metric->second.scale);
   }
 }
 
@@ -158,8 +169,8 @@ std::string prometheus_text(const ResultView& view) {
                  {"backend", std::string(name_of(view.report.run.backend))}});
   set_run_gauges(view, gauges);
   set_host_gauges(view, gauges);
-  for (const auto& series : series_of(view.report)) set_figure_gauges(series, gauges);
+  for (const auto& series : baselines::series_of(view.report)) set_figure_gauges(series, gauges);
   return gauges.text();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -13,7 +13,7 @@
 #include "results/rendering/prometheus.hpp"
 #include "results/rendering/table.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 // The sweep has the last word: it may have judged a host by comparing groups, or cleared it of a suspicion.
@@ -95,4 +95,4 @@ std::string render(const ResultView& view, Format format, const Style& style) {
   return page_text(view);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

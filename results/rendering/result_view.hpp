@@ -5,13 +5,13 @@
 #include "results/rendering/sweep_report.hpp"
 #include "results/rendering/timeline.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 
 struct ResultView {
   // For a sweep, each host has the devices and figures of the run that gave its verdict, if one did.
   Report report;
   std::optional<SweepReport> sweep;  // Its hosts are in the report's order.
-  std::optional<Baseline> baseline;
+  std::optional<baselines::Baseline> baseline;
   Timeline timeline;
 
   [[nodiscard]] std::string_view command() const { return sweep ? "sweep" : "run"; }
@@ -31,4 +31,4 @@ Format parse_format(std::string_view name);
 
 std::string render(const ResultView& view, Format format, const Style& style = {});
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -9,17 +9,19 @@
 #include "results/model/text.hpp"
 #include "results/rendering/document.hpp"
 #include "results/rendering/document_reader.hpp"
+#include "results/rendering/old_findings.hpp"
 #include "results/rendering/table.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 std::string sweep_heading(const SweepReport& sweep, const Style& style) {
   const SweepSummary& summary = sweep.summary;
-  std::string text = fmt::format("Sweep of {} with {}: {}\n{} Pass, {} Skip, {} Fail, in {}.",
-                                 count_of(sweep.hosts.size(), "host"), printable(sweep.run.workload),
-                                 sweep.status ? coloured(*sweep.status, style) : "unfinished", summary.passed,
-                                 summary.skipped, summary.failed, count_of(sweep.runs.size(), "run"));
+  std::string text =
+      fmt::format("Sweep of {} with {}: {}\n{} Pass, {} Skip, {} Fail, in {}.",
+                  count_of(sweep.hosts.size(), "host"), printable(sweep.run.workload),
+                  sweep.status ? verdict_text(*sweep.status, sweep.findings, style) : "unfinished",
+                  summary.passed, summary.skipped, summary.failed, count_of(sweep.runs.size(), "run"));
   if (summary.skipped > 0 && sweep.status.value_or(Status::Fail) != Status::Fail) {
     text += fmt::format(" {:g}% passed, and {:g}% must.", std::floor(summary.coverage_percent * 100) / 100,
                         summary.min_coverage_percent);
@@ -64,6 +66,7 @@ SweepReport read_sweep_document(const Json& document) {
     members.erase("run");
     SweepReport sweep{.run = run_info_from_json(document.at("run"))};
     read_json_value(members, sweep);
+    sweep.findings = findings_from_json(document.value("findings", Json::array()), sweep.run);
     if (!sweep.status && !sweep.failure) throw MalformedData("it has neither a status nor a failure");
     return sweep;
   } catch (const Json::exception& error) {
@@ -75,12 +78,13 @@ std::vector<std::string> sweep_next_steps(const SweepReport& sweep) {
   std::vector<std::string> steps;
   if (!sweep.run.drills.empty())
     steps.emplace_back("Nothing needs repair for a drill. Sweep again without --drill for a real verdict.");
-  for (const auto& finding : sweep.findings) {
-    const bool staged = std::ranges::any_of(sweep.run.drills, [&](const Drill& drill) {
+  std::vector<Finding> real = sweep.findings;
+  std::erase_if(real, [&](const Finding& finding) {
+    return std::ranges::any_of(sweep.run.drills, [&](const Drill& drill) {
       return std::ranges::count(finding.hosts, drill.host) > 0;
     });
-    if (!staged) steps.push_back(finding.next_step);
-  }
+  });
+  std::ranges::move(next_steps_of(real, sweep.run.backend), std::back_inserter(steps));
   for (const auto& host : sweep.hosts) {
     if (host.status == Status::Skip && !host.suspect) steps.push_back(host.next_step);
   }
@@ -96,4 +100,4 @@ std::string sweep_table(const SweepReport& sweep, const Style& style) {
          next_steps_text(sweep_next_steps(sweep), style) + (failure.empty() ? "" : "\n" + failure);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

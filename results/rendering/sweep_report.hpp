@@ -6,7 +6,7 @@
 #include "results/model/report.hpp"
 #include "results/rendering/columns.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 
 struct LostGpu {
   int id = 0;
@@ -26,7 +26,8 @@ struct SweepHost {
   std::string run;  // The id of the run that gave the verdict, or empty.
   int attempts = 0;
   std::vector<LostGpu> lost_gpus;
-  MNDIAG_FIELDS(hostname, status, suspect, reason_code, reason, next_step, run, attempts, lost_gpus)
+  std::optional<FaultCode> code;  // Of the finding that failed it, or made it a suspect.
+  MNDIAG_FIELDS(hostname, status, suspect, reason_code, reason, next_step, run, attempts, lost_gpus, code)
 };
 
 struct SweepRun {
@@ -69,4 +70,4 @@ SweepReport read_sweep_document(const Json& document);
 std::vector<std::string> sweep_next_steps(const SweepReport& sweep);
 std::string sweep_table(const SweepReport& sweep, const Style& style);
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -11,7 +11,7 @@
 #include "results/rendering/figures.hpp"
 #include "results/rendering/heat_map.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 constexpr std::size_t most_listed = 12;
@@ -20,9 +20,9 @@ std::string heading(const Report& report, const Style& style) {
   std::size_t devices = 0;
   for (const auto& host : report.hosts) devices += host.devices.size();
   const RunInfo& run = report.run;
-  std::string text = fmt::format("{} on {} of {}: {}\n", printable(run.workload),
-                                 count_of(devices, device_noun(run.backend)),
-                                 count_of(report.hosts.size(), "host"), coloured(*report.status, style));
+  std::string text = fmt::format(
+      "{} on {} of {}: {}\n", printable(run.workload), count_of(devices, device_noun(run.backend)),
+      count_of(report.hosts.size(), "host"), verdict_text(*report.status, report.findings, style));
   if (run.backend == Backend::cpu) text += "This ran on CPUs, and says nothing about GPUs.\n";
   for (const auto& drill : run.drills) {
     text += fmt::format("This was a drill: {} on {}={}.\n", name_of(drill.kind), printable(drill.host),
@@ -84,8 +84,7 @@ std::string and_more(std::size_t total) {
 std::vector<std::string> steps_after(const Report& report) {
   if (!report.run.drills.empty())
     return {"Nothing needs repair for a drill. Run again without --drill for a real verdict."};
-  std::vector<std::string> steps;
-  for (const auto& finding : report.findings) steps.push_back(finding.next_step);
+  std::vector<std::string> steps = next_steps_of(report.findings, report.run.backend);
   const bool skipped = std::ranges::any_of(report.hosts, [](const HostReport& host) {
     return std::ranges::any_of(
         host.devices, [](const auto& device) { return device.status == Status::Skip && !device.suspect; });
@@ -97,14 +96,21 @@ std::vector<std::string> steps_after(const Report& report) {
   return steps;
 }
 
+std::string verdict_text(Status status, const std::vector<Finding>& findings, const Style& style) {
+  const std::string warnings = status == Status::Pass ? count_of_warnings(findings) : "";
+  return coloured(status, style) + (warnings.empty() ? "" : ", with " + warnings);
+}
+
+std::string label_of(const Finding& finding) {
+  return fmt::format("{}{}", name_of(finding.code),
+                     finding.severity == Severity::warning ? " (warning)" : "");
+}
+
 std::string findings_text(const std::vector<Finding>& findings, const Style& style) {
   std::vector<Row> rows;
   for (std::size_t i = 0; i < std::min(findings.size(), most_listed); ++i) {
     const Finding& finding = findings[i];
-    rows.push_back({finding.severity == Severity::error ? std::string(name_of(finding.kind))
-                    : finding.kind == FindingKind::slow ? "slow (warning)"
-                                                        : "warning",
-                    finding.message});
+    rows.push_back({label_of(finding), finding.message});
   }
   return rows.empty() ? "" : "\nFindings\n" + columns(rows, style, 2) + and_more(findings.size());
 }
@@ -156,4 +162,4 @@ std::string result_table(const Report& report, const Style& style) {
          next_steps_text(steps_after(report), style);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -3,7 +3,7 @@
 #include "results/model/report.hpp"
 #include "results/rendering/columns.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 
 // The report for a person. Hosts that fared alike share a row, and it ends with what to do next.
 std::string result_table(const Report& report, const Style& style);
@@ -16,7 +16,11 @@ std::vector<std::string> steps_after(const Report& report);
 
 // Each distinct step once, or nothing if there is none.
 std::string next_steps_text(const std::vector<std::string>& steps, const Style& style);
+// "Pass, with 2 warnings".
+std::string verdict_text(Status status, const std::vector<Finding>& findings, const Style& style);
+// "slow-compute (warning)".
+std::string label_of(const Finding& finding);
 std::string findings_text(const std::vector<Finding>& findings, const Style& style);
 std::string notices_text(const std::vector<std::string>& notices, const Style& style);
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -10,7 +10,7 @@
 #include "results/model/text.hpp"
 #include "results/model/xid.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 namespace {
 
 // Empty for what is routine, or only follows from another rank's trouble.
@@ -129,4 +129,4 @@ Timeline timeline_of(const RunInfo& sweep, const std::vector<Report>& runs) {
 
 double epoch_seconds(const std::string& utc) { return time_in_document(utc).value_or(0); }
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -6,7 +6,7 @@
 #include "results/model/records.hpp"
 #include "results/model/report.hpp"
 
-namespace mndiag {
+namespace mndiag::rendering {
 
 struct Timeline {
   struct Lane {
@@ -34,4 +34,4 @@ Timeline timeline_of(const RunInfo& sweep, const std::vector<Report>& runs);
 // Since 1970, of a time as 2026-01-31T02:00:00Z. Zero for anything else.
 double epoch_seconds(const std::string& utc);
 
-}  // namespace mndiag
+}  // namespace mndiag::rendering

@@ -9,7 +9,7 @@
 #include "results/storage/files.hpp"
 #include "results/storage/stored_runs.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 namespace {
 
 bool is_baseline_name(std::string_view name) {
@@ -37,20 +37,20 @@ std::filesystem::path existing_baseline_file(const std::filesystem::path& state_
               "'mndiag baseline list' shows the baselines, and 'mndiag baseline save NAME RUN' makes one.");
 }
 
-bool can_judge(const Baseline& baseline) {
-  const auto sound = [](const KnownGood& known) {
+bool can_judge(const baselines::Baseline& baseline) {
+  const auto sound = [](const baselines::KnownGood& known) {
     return known.distribution.p1 > 0 && known.distribution.p50 > 0 && known.distribution.spread >= 0;
   };
   return baseline.tolerance > 0 && baseline.tolerance < 1 && !baseline.profiles.empty() &&
-         std::ranges::all_of(baseline.profiles, [&](const Profile& profile) {
+         std::ranges::all_of(baseline.profiles, [&](const baselines::Profile& profile) {
            return profile.size.ranks > 0 && !profile.figures.empty() &&
                   std::ranges::all_of(profile.figures, sound);
          });
 }
 
-Baseline read_baseline(const std::filesystem::path& file) {
-  Baseline baseline;
-  read_stored_file(file, "baseline", Baseline::current_version, [&](Json& json) {
+baselines::Baseline read_baseline(const std::filesystem::path& file) {
+  baselines::Baseline baseline;
+  read_stored_file(file, "baseline", baselines::Baseline::current_version, [&](Json& json) {
     read_json_value(json, baseline);
     if (!can_judge(baseline)) throw MalformedData("its tolerance or its figures are missing or out of range");
   });
@@ -61,9 +61,9 @@ Baseline read_baseline(const std::filesystem::path& file) {
   throw CannotProceed(Stage::rendering, error.what(), "Check the permissions and the free space there.");
 }
 
-void write_baseline(const std::filesystem::path& file, const Baseline& baseline) try {
+void write_baseline(const std::filesystem::path& file, const baselines::Baseline& baseline) try {
   std::filesystem::create_directories(file.parent_path());
-  write_atomically(file, document_text(to_json_value(baseline)));
+  write_atomically(file, rendering::document_text(to_json_value(baseline)));
 } catch (const std::system_error& error) {
   throw_unchanged_baseline(error);
 }
@@ -81,13 +81,13 @@ std::vector<std::string> baseline_names(const std::filesystem::path& state_dir) 
   return names;
 }
 
-Baseline load_baseline(const std::filesystem::path& state_dir, const std::string& name) {
-  Baseline baseline = read_baseline(existing_baseline_file(state_dir, name));
+baselines::Baseline load_baseline(const std::filesystem::path& state_dir, const std::string& name) {
+  baselines::Baseline baseline = read_baseline(existing_baseline_file(state_dir, name));
   baseline.name = name;  // The file may have been copied or renamed.
   return baseline;
 }
 
-bool store_baseline(const std::filesystem::path& state_dir, const Baseline& baseline) {
+bool store_baseline(const std::filesystem::path& state_dir, const baselines::Baseline& baseline) {
   const auto file = baseline_file(state_dir, baseline.name);
   std::error_code absent;
   const bool replaces = std::filesystem::copy_file(file, file.string() + ".old",
@@ -102,14 +102,14 @@ void delete_baseline(const std::filesystem::path& state_dir, const std::string& 
   throw_unchanged_baseline(error);
 }
 
-void keep_baseline_with_run(const std::filesystem::path& run_folder, const Baseline& baseline) {
+void keep_baseline_with_run(const std::filesystem::path& run_folder, const baselines::Baseline& baseline) {
   write_baseline(run_folder / "baseline.json", baseline);
 }
 
-std::optional<Baseline> baseline_kept_with_run(const std::filesystem::path& run_folder) try {
+std::optional<baselines::Baseline> baseline_kept_with_run(const std::filesystem::path& run_folder) try {
   return read_baseline(run_folder / "baseline.json");
 } catch (const CannotProceed&) {
   return std::nullopt;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

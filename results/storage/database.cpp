@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 
-namespace mndiag {
+namespace mndiag::storage {
 namespace {
 
 constexpr int lock_patience_milliseconds = 60'000;
@@ -154,4 +154,4 @@ void Database::check(int result) const {
                       next_step, damaged);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

@@ -17,7 +17,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-namespace mndiag {
+namespace mndiag::storage {
 
 // STATE/history.db.
 std::filesystem::path history_database(const std::filesystem::path& state_dir);
@@ -104,4 +104,4 @@ class Database {
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>> statements_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

@@ -2,7 +2,7 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 
 const Schema& diagnoses_schema() {
   static const Schema schema{"diagnoses", {R"(
@@ -15,12 +15,12 @@ const Schema& diagnoses_schema() {
 }
 
 void record_diagnosis(const std::filesystem::path& state_dir, const std::string& job,
-                      const Attribution& attribution) {
+                      const attribution::Attribution& attribution) {
   const auto file = history_database(state_dir);
   std::error_code unreadable;
   if (attribution.nodes.empty() && attribution.suspects.empty() && !std::filesystem::exists(file, unreadable))
     return;
-  const RootCause cause = attribution.root_cause.value_or(RootCause{});
+  const attribution::RootCause cause = attribution.root_cause.value_or(attribution::RootCause{});
   const std::string time =
       cause.time.value_or(attribution.attempt.ended.value_or(utc_text(std::chrono::system_clock::now())));
   Database database(file, diagnoses_schema());
@@ -36,4 +36,4 @@ void record_diagnosis(const std::filesystem::path& state_dir, const std::string&
   });
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

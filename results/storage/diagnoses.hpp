@@ -5,7 +5,7 @@
 #include "results/attribution/attribution.hpp"
 #include "results/storage/database.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 
 const Schema& diagnoses_schema();
 
@@ -13,6 +13,6 @@ const Schema& diagnoses_schema();
 // identifies the attempt, such as by its Slurm id or its logs' paths: diagnosing it again replaces the entry,
 // so that one failure is counted once. Throws DatabaseError.
 void record_diagnosis(const std::filesystem::path& state_dir, const std::string& job,
-                      const Attribution& attribution);
+                      const attribution::Attribution& attribution);
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

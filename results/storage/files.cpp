@@ -8,7 +8,7 @@
 #include <memory>
 #include <system_error>
 
-namespace mndiag {
+namespace mndiag::storage {
 namespace {
 
 bool write_file(const std::filesystem::path& path, const char* mode, std::string_view contents,
@@ -39,4 +39,4 @@ void append_to_file(const std::filesystem::path& path, std::string_view contents
   if (!write_file(path, "ae", contents, false)) throw_unwritable(path, errno);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

@@ -4,11 +4,11 @@
 #include <filesystem>
 #include <string_view>
 
-namespace mndiag {
+namespace mndiag::storage {
 
 // A reader sees the old contents or the new, whole, even after a crash or with a full disk.
 void write_atomically(const std::filesystem::path& path, std::string_view contents);
 
 void append_to_file(const std::filesystem::path& path, std::string_view contents);
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

@@ -3,20 +3,22 @@
 #include <algorithm>
 #include <set>
 
+#include "results/baselines/key_figures.hpp"
 #include "results/model/host_list.hpp"
 #include "results/model/samples.hpp"
 #include "results/model/text.hpp"
 #include "results/storage/diagnoses.hpp"
-#include "results/storage/key_figures.hpp"
 #include "results/storage/run_folder.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 namespace {
 
 // An entry's `occasion` is the sweep or run that it was part of, or else its own id. A null status means that
-// the test could not be made. A device is `blamed` for a fault of its own, as opposed to its host's.
+// the test could not be made. A device is `blamed` for a fault of its own, as opposed to its host's. A
+// finding has a row for each device that it is traced to, or else for each host.
 const Schema& history_schema() {
-  static const Schema schema{"history", {R"(
+  static const Schema schema{"history",
+                             {R"(
     CREATE TABLE entries (
       id TEXT PRIMARY KEY, kind TEXT NOT NULL, occasion TEXT NOT NULL, ended TEXT NOT NULL, workload TEXT NOT NULL,
       backend TEXT NOT NULL, drill INTEGER NOT NULL, status TEXT, failure_stage TEXT, hosts INTEGER NOT NULL);
@@ -38,7 +40,17 @@ const Schema& history_schema() {
     CREATE TABLE figures (
       entry TEXT NOT NULL REFERENCES entries ON DELETE CASCADE, host TEXT NOT NULL COLLATE NOCASE,
       device INTEGER NOT NULL, quantity INTEGER NOT NULL REFERENCES quantities, value REAL NOT NULL,
-      PRIMARY KEY (entry, host, device, quantity)) WITHOUT ROWID;)"}};
+      PRIMARY KEY (entry, host, device, quantity)) WITHOUT ROWID;)",
+                              R"(
+    CREATE TABLE findings (
+      entry TEXT NOT NULL REFERENCES entries ON DELETE CASCADE, host TEXT NOT NULL COLLATE NOCASE, device INTEGER,
+      uuid TEXT COLLATE NOCASE, serial TEXT COLLATE NOCASE, code TEXT NOT NULL, severity TEXT NOT NULL,
+      scope TEXT NOT NULL, xid INTEGER, message TEXT NOT NULL);
+    CREATE INDEX findings_by_entry ON findings (entry);
+    CREATE INDEX findings_by_host ON findings (host);
+    CREATE INDEX devices_by_serial ON devices (serial COLLATE NOCASE);
+    CREATE TABLE entries_to_reread (id TEXT PRIMARY KEY REFERENCES entries ON DELETE CASCADE);
+    INSERT INTO entries_to_reread SELECT id FROM entries;)"}};
   return schema;
 }
 
@@ -55,7 +67,8 @@ SqlValue kind_or_null(const Finding* finding) {
 const Finding* cause_of(const HostReport& host, const DeviceReport& device,
                         const std::vector<const Finding*>& errors) {
   const auto found = std::ranges::find_if(errors, [&](const Finding* finding) {
-    return std::ranges::count(finding->devices, device_name(host.name, device.info.id)) > 0;
+    return finding->devices.empty() ||
+           std::ranges::count(finding->devices, device_name(host.name, device.info.id)) > 0;
   });
   return device.status == Status::Fail && found != errors.end() ? *found : nullptr;
 }
@@ -69,12 +82,10 @@ History::History(const std::filesystem::path& state_dir)
   database_.migrate(diagnoses_schema());
 }
 
-void History::enter(const Report& report) {
+void History::enter(const Report& report, std::string_view kind) {
   std::map<std::string, std::vector<const Finding*>> errors;
   for (const auto& finding : report.findings) {
-    if (finding.severity != Severity::error ||
-        (finding.scope != Scope::device && finding.scope != Scope::host))
-      continue;
+    if (!finding.convicts()) continue;
     for (const auto& host : finding.hosts) errors[host].push_back(&finding);
   }
   std::set<std::string> names;
@@ -82,18 +93,19 @@ void History::enter(const Report& report) {
   if (report.failure) names.insert(report.failure->hosts.begin(), report.failure->hosts.end());
 
   database_.transaction([&] {
-    add_entry(report.run, "run", report.status, report.failure, names.size());
+    add_entry(report.run, kind, report.status, report.failure, names.size());
     for (const auto& problem : report.failure.value_or(Failure{}).problems) {
       if (problem.host.empty()) continue;
       database_.execute(insert_verdict,
                         {report.run.id, problem.host, {}, false, name_of(problem.stage), problem.message});
     }
     for (const auto& host : report.hosts) add_host(report, host, errors[host.name]);
+    add_findings(report.run, report.findings);
     if (!report.failure && report.run.drills.empty()) add_figures(report);
   });
 }
 
-void History::enter(const SweepReport& sweep) {
+void History::enter(const rendering::SweepReport& sweep) {
   database_.transaction([&] {
     add_entry(sweep.run, "sweep", sweep.status, sweep.failure, sweep.hosts.size());
     for (const auto& host : sweep.hosts) {
@@ -104,13 +116,14 @@ void History::enter(const SweepReport& sweep) {
                           {sweep.run.id, host.hostname, gpu.id, gpu.uuid, host.reason_code, host.reason});
       }
     }
+    add_findings(sweep.run, sweep.findings);
   });
 }
 
 void History::add_entry(const RunInfo& run, std::string_view kind, std::optional<Status> status,
                         const std::optional<Failure>& failure, std::size_t hosts) {
   std::string occasion = run.id;
-  for (const char* label : {"isolates", "sweep"}) {
+  for (const char* label : {"isolates", "sweep", "triage"}) {
     // A user may give these labels too.
     const auto parent = run.labels.find(label);
     if (parent != run.labels.end() && is_run_id(parent->second)) occasion = parent->second;
@@ -144,9 +157,49 @@ void History::add_host(const Report& report, const HostReport& host,
                                           : ""});
 }
 
+// A GPU that is lost no longer says who it is, so it is taken to be the last that was seen in its place.
+void History::add_findings(const RunInfo& run, const std::vector<Finding>& findings) {
+  const auto add = [&](const Finding& finding, const std::string& host, std::optional<int> device) {
+    const auto known = database_.query(
+        "SELECT uuid, nullif(serial, '') FROM devices d JOIN entries e ON e.id = entry WHERE host = ? AND "
+        "d.id = ? "
+        "AND uuid != '' AND backend = ? AND ended <= ? ORDER BY ended DESC, serial != '' DESC, e.rowid DESC "
+        "LIMIT 1",
+        {host, device, name_of(run.backend), run.ended});
+    const SqlRow gpu = known.empty() ? SqlRow(2) : known.front();
+    database_.execute("INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                      {run.id, host, device, gpu[0], gpu[1], name_of(finding.code), name_of(finding.severity),
+                       name_of(finding.scope), finding.xid, finding.message});
+  };
+  for (const auto& finding : findings) {
+    if (finding.scope == Scope::device && !finding.devices.empty()) {
+      for (const auto& device : finding.devices) add(finding, host_of(device), id_of(device));
+    } else {
+      for (const auto& host : finding.hosts.empty() ? std::vector<std::string>{""} : finding.hosts)
+        add(finding, host, {});
+    }
+  }
+}
+
+void History::mark_repeats(const RunInfo& run, std::vector<Finding>& findings) {
+  for (auto& finding : findings) {
+    if (finding.severity != Severity::warning) continue;
+    finding.repeated =
+        !database_
+             .query(
+                 "SELECT 1 FROM findings WHERE message = ?1 AND entry = (SELECT id FROM entries WHERE id = "
+                 "occasion AND id != ?2 "
+                 "AND workload = ?3 AND NOT drill AND status NOT NULL AND (?4 = '' OR id IN (SELECT entry "
+                 "FROM verdicts WHERE "
+                 "host = ?4 AND status != 'Skip')) ORDER BY ended DESC, rowid DESC LIMIT 1)",
+                 {finding.message, run.id, run.workload, finding.hosts.empty() ? "" : finding.hosts.front()})
+             .empty();
+  }
+}
+
 void History::add_figures(const Report& report) {
-  for (const auto& [series, conditions] : key_figures(report)) {
-    const Quantity& quantity = series.quantity;
+  for (const auto& [series, conditions] : baselines::key_figures(report)) {
+    const baselines::Quantity& quantity = series.quantity;
     database_.execute("INSERT OR IGNORE INTO quantities VALUES (NULL, ?, ?, ?, ?)",
                       {conditions, describe(quantity), quantity.unit, quantity.is_time()});
     const SqlValue id =
@@ -155,8 +208,7 @@ void History::add_figures(const Report& report) {
     for (const auto* measurement : series.measurements) by_device[measurement->from].add(measurement->value);
     for (const auto& [device, values] : by_device) {
       database_.execute("INSERT OR IGNORE INTO figures VALUES (?, ?, ?, ?, ?)",
-                        {report.run.id, host_of(device), parse_integer(device.substr(device.rfind('=') + 1)),
-                         id, values.median()});
+                        {report.run.id, host_of(device), id_of(device), id, values.median()});
     }
   }
 }
@@ -172,4 +224,4 @@ std::map<std::string, std::size_t> History::test_order(Backend backend) {
   return order;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

@@ -1,20 +1,21 @@
-// The history is an index of the run and sweep folders, in STATE/history.db. All of this throws
+// The history is an index of the folders of runs, sweeps and triages, in STATE/history.db. All of this throws
 // DatabaseError.
 #pragma once
 
 #include "results/rendering/sweep_report.hpp"
 #include "results/storage/database.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 
 class History {
  public:
   explicit History(const std::filesystem::path& state_dir);
 
   // These replace an entry with the same id.
-  void enter(const Report& report);
-
-  void enter(const SweepReport& sweep);
+  void enter(const Report& report, std::string_view kind = "run");
+  void enter(const rendering::SweepReport& sweep);
+  // Sets `repeated` of each warning.
+  void mark_repeats(const RunInfo& run, std::vector<Finding>& findings);
 
   // Enters the folders that it lacks or, with `all`, every folder, and then forgets those that are gone.
   // Others may write meanwhile. Returns a notice for each folder that cannot be read.
@@ -30,6 +31,7 @@ class History {
   void add_entry(const RunInfo& run, std::string_view kind, std::optional<Status> status,
                  const std::optional<Failure>& failure, std::size_t hosts);
   void add_host(const Report& report, const HostReport& host, const std::vector<const Finding*>& errors);
+  void add_findings(const RunInfo& run, const std::vector<Finding>& findings);
   void add_figures(const Report& report);
 
   std::filesystem::path state_dir_;
@@ -45,4 +47,4 @@ std::vector<std::string> rebuild_history(const std::filesystem::path& state_dir)
 std::vector<std::string> prune_history(const std::filesystem::path& state_dir, const std::string& before,
                                        bool dry_run);
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

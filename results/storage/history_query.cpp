@@ -4,11 +4,12 @@
 
 #include <algorithm>
 
+#include "results/baselines/baseline.hpp"
 #include "results/baselines/series.hpp"
 #include "results/model/text.hpp"
 #include "results/storage/history.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 namespace {
 
 template <class Field>
@@ -30,21 +31,21 @@ class HistoryReader {
  public:
   HistoryReader(Database& database, const HistoryQuery& query) : database_(database), query_(query) {}
 
-  HistoryView read() {
-    HistoryView view;
+  rendering::HistoryView read() {
+    rendering::HistoryView view;
     if (query_.subject.empty()) {
-      view.runs = select<PastRun>(
+      view.runs = select<rendering::PastRun>(
           "SELECT id, kind, ended, workload, backend, drill, status, failure_stage, hosts FROM recent "
           "WHERE id = occasion OR occasion NOT IN (SELECT id FROM entries) ORDER BY place DESC LIMIT ?3");
-    } else if (subject_is_gpu()) {
+    } else if (const char* column = column_of_gpu()) {
       view.gpu = query_.subject;
-      column_ = "uuid";
+      column_ = column;
     } else {
       view.host = query_.subject;
     }
     if (!view.gpu) {
       view.hosts = tallies();
-      view.diagnoses = select<PastDiagnosis>(
+      view.diagnoses = select<rendering::PastDiagnosis>(
           "SELECT job, time, host, responsible, domain, xid, summary FROM diagnoses "
           "WHERE (?1 = '' OR host = ?1) AND time >= ?2 ORDER BY time DESC LIMIT ?3");
     }
@@ -53,6 +54,8 @@ class HistoryReader {
       view.gpus = stays();
       view.trends = trends();
     }
+    view.findings = findings();
+    view.decay = decay();
     view.repeat_offenders = offenders();
     return view;
   }
@@ -84,11 +87,16 @@ class HistoryReader {
   }
 
   // Hosts too are often called gpu-something.
-  bool subject_is_gpu() { return !rows("SELECT 1 FROM devices WHERE uuid = ?1 LIMIT 1").empty(); }
+  const char* column_of_gpu() {
+    for (const char* column : {"uuid", "serial COLLATE NOCASE"}) {
+      if (!rows(fmt::format("SELECT 1 FROM devices WHERE {} = ?1 LIMIT 1", column)).empty()) return column;
+    }
+    return nullptr;
+  }
 
   // SQLite takes the bare columns of a group from the row that has its max().
-  std::vector<HostTally> tallies() {
-    return select<HostTally>(fmt::format(
+  std::vector<rendering::HostTally> tallies() {
+    return select<rendering::HostTally>(fmt::format(
         "SELECT host, sum(v.status = 'Pass'), sum(v.status = 'Fail'), sum(v.status = 'Skip'), v.status, "
         "ended, "
         "max(place) FROM final v JOIN recent ON id = entry WHERE {} NOT drill AND v.status NOT NULL "
@@ -96,16 +104,16 @@ class HistoryReader {
         query_.subject.empty() ? "" : "host = ?1 AND"));
   }
 
-  std::vector<PastVerdict> verdicts(bool of_gpu) {
-    return select<PastVerdict>(fmt::format(
+  std::vector<rendering::PastVerdict> verdicts(bool of_gpu) {
+    return select<rendering::PastVerdict>(fmt::format(
         "SELECT entry, ended, workload, backend, drill, host, {}, v.status, suspect, reason_code, reason "
         "FROM {} v JOIN recent ON recent.id = entry WHERE {} = ?1 ORDER BY place DESC LIMIT ?3",
         of_gpu ? "v.id" : "NULL", of_gpu ? "devices" : "final", column_));
   }
 
   // Also where the host's GPUs have been before and since.
-  std::vector<GpuStay> stays() {
-    return select<GpuStay>(
+  std::vector<rendering::GpuStay> stays() {
+    return select<rendering::GpuStay>(
         "SELECT uuid, max(serial), max(model), host, d.id, min(ended), max(ended), sum(blamed AND NOT drill) "
         "FROM devices d JOIN recent ON recent.id = entry "
         "WHERE backend = 'cuda' AND uuid IN (SELECT uuid FROM mine WHERE uuid != '') "
@@ -113,8 +121,8 @@ class HistoryReader {
   }
 
   // A host's figure is that of its slowest device.
-  std::vector<Trend> trends() {
-    std::vector<Trend> all;
+  std::vector<rendering::Trend> trends() {
+    std::vector<rendering::Trend> all;
     std::optional<std::int64_t> quantity;
     for (const auto& row :
          rows("SELECT q.id, name, unit, ended, CASE WHEN is_time THEN max(value) ELSE min(value) END FROM "
@@ -131,15 +139,69 @@ class HistoryReader {
       auto& values = trend.values;
       values.erase(values.begin(), values.end() - std::min<std::ptrdiff_t>(std::ssize(values), query_.limit));
       if (values.size() < 2) continue;
-      trend.earlier_median = distribution_of({values.begin(), values.end() - 1}).p50;
+      trend.earlier_median = baselines::distribution_of({values.begin(), values.end() - 1}).p50;
       if (*trend.earlier_median > 0) trend.change_percent = 100 * (values.back() / *trend.earlier_median - 1);
     }
     return all;
   }
 
-  // One sweep, or one run with its isolation, counts once.
-  std::vector<RepeatOffender> offenders() {
-    return select<RepeatOffender>(
+  // Without drills, and without those of runs that something larger has summed up.
+  std::vector<rendering::PastFinding> findings() {
+    return select<rendering::PastFinding>(
+        fmt::format("SELECT entry, ended, backend, host, device, uuid, serial, code, severity, scope, xid, "
+                    "message FROM findings "
+                    "JOIN recent ON id = entry WHERE (?1 = '' OR {} = ?1) AND code LIKE '{}' AND NOT drill "
+                    "AND (id = occasion OR occasion NOT IN (SELECT id FROM entries)) ORDER BY place DESC, "
+                    "findings.rowid LIMIT ?3",
+                    column_, query_.code ? name_of(*query_.code) : "%"));
+  }
+
+  // A GPU is followed from host to host. A collective's figure is the whole job's, and says nothing of one
+  // device.
+  std::vector<rendering::Decay> decay() {
+    std::vector<rendering::Decay> found;
+    const auto all = rows(
+        fmt::format("SELECT f.host, device, uuid, serial, name, unit, ended, value, is_time, backend, uuid "
+                    "|| ' ' || quantity AS series "
+                    "FROM {} d JOIN figures f ON f.entry = d.entry AND f.host = d.host AND f.device = d.id "
+                    "JOIN recent ON recent.id = f.entry JOIN quantities q ON q.id = quantity "
+                    "WHERE conditions NOT LIKE '%|busbw|%' AND name NOT LIKE 'allreduce%' AND uuid != '' "
+                    "ORDER BY series, place",
+                    query_.subject.empty() ? "devices" : "mine"));
+    std::vector<double> values;
+    for (auto row = all.begin(); row != all.end(); ++row) {
+      const SqlRow& last = *row;
+      values.push_back(last[7].real());
+      if (row + 1 != all.end() && row[1][10].text() == last[10].text()) continue;
+      const double least_speed =
+          1 - baselines::default_tolerance(named<Backend>(last[9].text()).value_or(Backend::cuda));
+      if (auto trend = decay_in(std::exchange(values, {}), last[8].integer() != 0, least_speed)) {
+        trend->quantity = last[4].text();
+        trend->unit = last[5].text();
+        trend->time = last[6].text();
+        found.push_back(
+            {last[0].text(), static_cast<int>(last[1].integer()), last[2].text(), last[3].text(), *trend});
+      }
+    }
+    return found;
+  }
+
+  // The last of three or more values is well below the first half's median.
+  [[nodiscard]] std::optional<rendering::Trend> decay_in(std::vector<double> values, bool is_time,
+                                                         double least_speed) const {
+    if (values.size() < 3) return std::nullopt;
+    const double earlier =
+        baselines::distribution_of({values.begin(), values.begin() + std::ssize(values) / 2}).p50;
+    const double now = values.back();
+    if (earlier <= 0 || (is_time ? earlier / now : now / earlier) >= least_speed) return std::nullopt;
+    values.erase(values.begin(), values.end() - std::min<std::ptrdiff_t>(std::ssize(values), query_.limit));
+    return rendering::Trend{
+        .values = std::move(values), .earlier_median = earlier, .change_percent = 100 * (now / earlier - 1)};
+  }
+
+  // One sweep, one triage, or one run with its isolation, counts once.
+  std::vector<rendering::RepeatOffender> offenders() {
+    return select<rendering::RepeatOffender>(
         "SELECT host, uuid, count(DISTINCT occasion) AS failures, ended, reason, max(place) AS last FROM ("
         "  SELECT host, NULL AS uuid, lower(host) AS part, occasion, ended, reason, place"
         "  FROM verdicts v JOIN recent ON id = entry"
@@ -159,16 +221,16 @@ class HistoryReader {
 
 }  // namespace
 
-HistoryView look_up_history(const std::filesystem::path& state_dir, const HistoryQuery& query) {
+rendering::HistoryView look_up_history(const std::filesystem::path& state_dir, const HistoryQuery& query) {
   if (std::error_code error; !std::filesystem::exists(state_dir, error) && !error) {
     return {.host = query.subject.empty() ? std::nullopt : std::optional(query.subject),
             .notices = {fmt::format("There is no folder {}.", state_dir.string())}};
   }
   History history(state_dir);
   std::vector<std::string> notices = history.read_folders();
-  HistoryView view = HistoryReader(history.database(), query).read();
+  rendering::HistoryView view = HistoryReader(history.database(), query).read();
   view.notices = std::move(notices);
   return view;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

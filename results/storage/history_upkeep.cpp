@@ -4,30 +4,42 @@
 #include <set>
 
 #include "results/model/text.hpp"
+#include "results/rendering/document.hpp"
 #include "results/rendering/document_reader.hpp"
 #include "results/storage/history.hpp"
 #include "results/storage/run_folder.hpp"
 #include "results/storage/stored_runs.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 namespace {
 
 std::filesystem::path folder_of_entry(const std::filesystem::path& state_dir, const SqlRow& id_and_kind) {
-  return state_dir / (id_and_kind[1].text() == "sweep" ? "sweeps" : "runs") / id_and_kind[0].text();
+  const std::string kind = id_and_kind[1].text();
+  return state_dir /
+         (kind == "sweep"    ? "sweeps"
+          : kind == "triage" ? "triage"
+                             : "runs") /
+         id_and_kind[0].text();
 }
 
 // The folder's name is the id, so that the entry always leads back to it.
 void enter_folder(History& history, const std::filesystem::path& folder) {
+  const auto filed = [&](auto result) {
+    result.run.id = folder.filename();
+    if (result.run.ended.empty()) throw MalformedData("it does not say when it ended");
+    return result;
+  };
+  if (folder.parent_path().filename() == "triage") {
+    return read_stored_file(
+        folder / "result.json", "triage", rendering::document_format_version,
+        [&](const Json& json) { history.enter(filed(rendering::report_from_triage(json)), "triage"); });
+  }
   const Json document = read_result_document(folder);
   const bool is_sweep = document.at("command") == "sweep";
   if (is_sweep != (folder.parent_path().filename() == "sweeps"))
     throw MalformedData("it is in the wrong folder");
-  const auto enter = [&](auto result) {
-    result.run.id = folder.filename();
-    if (result.run.ended.empty()) throw MalformedData("it does not say when it ended");
-    history.enter(result);
-  };
-  is_sweep ? enter(read_sweep_document(document)) : enter(report_from_document(document));
+  is_sweep ? history.enter(filed(rendering::read_sweep_document(document)))
+           : history.enter(filed(rendering::report_from_document(document)));
 }
 
 // Returns the file's new name, or nothing if it is sound.
@@ -85,12 +97,14 @@ std::vector<std::string> History::read_folders(bool all) {
   std::set<std::filesystem::path>
       settled;  // A sweep's result has a timeout failure while it is being updated.
   for (const auto& row :
-       database_.query("SELECT id, kind, kind = 'sweep' AND failure_stage IS 'timeout' FROM entries")) {
+       database_.query("SELECT id, kind, (kind = 'sweep' AND failure_stage IS 'timeout') OR "
+                       "id IN (SELECT id FROM entries_to_reread) FROM entries")) {
     known.insert(folder_of_entry(state_dir_, row));
     if (row[2].integer() == 0) settled.insert(folder_of_entry(state_dir_, row));
   }
   auto folders = run_folders(state_dir_);
   std::ranges::copy(sweep_folders(state_dir_), std::back_inserter(folders));
+  std::ranges::copy(triage_folders(state_dir_), std::back_inserter(folders));
   std::erase_if(folders, [&](const auto& folder) { return !all && settled.contains(folder); });
 
   // A transaction for each folder leaves gaps in which runs can enter theirs.
@@ -149,4 +163,4 @@ std::vector<std::string> prune_history(const std::filesystem::path& state_dir, c
   return ids;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

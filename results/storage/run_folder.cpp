@@ -3,13 +3,17 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <fstream>
 #include <random>
 #include <utility>
 
+#include "results/model/text.hpp"
 #include "results/rendering/document.hpp"
+#include "results/storage/baseline_store.hpp"
 #include "results/storage/files.hpp"
+#include "results/storage/stored_runs.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 namespace {
 
 void write_or_fail(const std::filesystem::path& path, std::string_view contents) {
@@ -19,6 +23,21 @@ void write_or_fail(const std::filesystem::path& path, std::string_view contents)
     throw CannotProceed(Stage::rendering, error.what(),
                         "Free some space there, or choose another place with --state-dir.");
   }
+}
+
+template <class T>
+std::string versioned_text(const T& value) {
+  Json json{{"format_version", RunFolder::format_version}};
+  json.update(to_json_value(value));
+  return json_text(json) + "\n";
+}
+
+template <class T>
+T read_versioned(const std::filesystem::path& file, std::string_view what) {
+  T value;
+  read_stored_file(file, what, RunFolder::format_version,
+                   [&](const Json& json) { read_json_value(json, value); });
+  return value;
 }
 
 }  // namespace
@@ -51,11 +70,7 @@ std::filesystem::path RunFolder::write(const std::string& name, std::string_view
   return path_ / name;
 }
 
-void RunFolder::save_plan(const Plan& plan) {
-  Json json{{"format_version", format_version}};
-  json.update(to_json_value(plan));
-  write("plan.json", json_text(json) + "\n");
-}
+void RunFolder::save_plan(const Plan& plan) { write("plan.json", versioned_text(plan)); }
 
 void RunFolder::append_record(const Record& record) {
   pending_records_ += encode(record) + "\n";
@@ -82,15 +97,34 @@ void RunFolder::append(const std::filesystem::path& file, std::string_view text)
   }
 }
 
-void RunFolder::finish(Report& report) {
+void RunFolder::finish(const Plan& plan, const verdicts::RunFacts& facts, Report& report) {
   flush();
   if (!first_error_.empty())
     report.notices.push_back(fmt::format("The run folder is incomplete: {}.", first_error_));
-  save_result(report);
+  write("result.json", rendering::result_text(report));
+  save_plan(plan);
+  write("facts.json", versioned_text(facts));
+  if (facts.baseline) keep_baseline_with_run(path_, *facts.baseline);
 }
 
-void save_result(const Report& report) {
-  write_or_fail(std::filesystem::path(report.run.dir) / "result.json", result_text(report));
+Report replay_run(const std::filesystem::path& folder) {
+  if (std::error_code unreadable; !exists(folder / "facts.json", unreadable)) {
+    throw_usage(fmt::format("{} cannot be replayed, as it has no facts.json", quote(folder.string())),
+                "Name the folder or the id of a single run. Runs of release 0.1.0 did not keep that file.");
+  }
+  std::vector<Record> records;
+  std::ifstream file(folder / "records.jsonl");
+  std::string line;
+  std::getline(file, line);  // The format's version.
+  try {
+    while (std::getline(file, line)) records.push_back(decode<Record>(line));
+  } catch (const MalformedData& error) {
+    throw_usage(fmt::format("line {} of {} cannot be read: {}", records.size() + 2,
+                            quote((folder / "records.jsonl").string()), printable(error.what())),
+                "Without --replay, the stored result is shown.");
+  }
+  return verdicts::judge(read_versioned<Plan>(folder / "plan.json", "plan"), records,
+                         read_versioned<verdicts::RunFacts>(folder / "facts.json", "run's facts"));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

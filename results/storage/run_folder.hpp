@@ -3,11 +3,9 @@
 #include <filesystem>
 #include <map>
 
-#include "results/model/plan.hpp"
-#include "results/model/records.hpp"
-#include "results/model/report.hpp"
+#include "results/verdicts/judge.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 
 // Sorts by time, and is unique among heads that share a state directory.
 std::string new_run_id();
@@ -35,8 +33,9 @@ class RunFolder {
   void append_log(const std::string& name, std::string_view text);
   void flush();
 
-  // Saves the result. Adds a notice to the report if anything else could not be written.
-  void finish(Report& report);
+  // Saves the result, and all that it was judged from. Adds a notice to the report if a log could not be
+  // written.
+  void finish(const Plan& plan, const verdicts::RunFacts& facts, Report& report);
 
  private:
   void append(const std::filesystem::path& file, std::string_view text);
@@ -47,7 +46,7 @@ class RunFolder {
   std::string first_error_;
 };
 
-// Replaces the result in the report's run folder. Throws a rendering failure.
-void save_result(const Report& report);
+// Judges the run in that folder again. Throws a usage failure if it lacks anything for that.
+Report replay_run(const std::filesystem::path& folder);
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

@@ -10,7 +10,7 @@
 #include "results/rendering/document.hpp"
 #include "results/rendering/document_reader.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 namespace {
 
 using Folders = std::vector<std::filesystem::path>;
@@ -36,15 +36,17 @@ Folders finished_folders(const Folders& parents) {
   return folders;
 }
 
-// Whether a sweep or an isolation made the run, and has left a result of its own.
+// Whether the run is part of something larger that is among `all`.
 bool is_part_of_another(const std::filesystem::path& folder, const Folders& all) {
+  if (folder.parent_path().filename() == "triage") return false;
   const Json document = read_result_document(folder);
-  return std::ranges::any_of(std::array{"/run/labels/sweep", "/run/labels/isolates"}, [&](const char* label) {
-    const Json::json_pointer pointer(label);
-    return document.contains(pointer) && std::ranges::any_of(all, [&](const auto& other) {
-             return other != folder && document[pointer] == other.filename().string();
-           });
-  });
+  return std::ranges::any_of(
+      std::array{"/run/labels/sweep", "/run/labels/isolates", "/run/labels/triage"}, [&](const char* label) {
+        const Json::json_pointer pointer(label);
+        return document.contains(pointer) && std::ranges::any_of(all, [&](const auto& other) {
+                 return other != folder && document[pointer] == other.filename().string();
+               });
+      });
 }
 
 std::optional<std::int64_t> steps_before_last(const std::string& name) {
@@ -54,23 +56,15 @@ std::optional<std::int64_t> steps_before_last(const std::string& name) {
 }
 
 void read_result(const std::filesystem::path& path, const std::function<void(Json&)>& read) {
-  read_stored_file(result_file(path), "result", document_format_version, [&](Json& json) {
+  read_stored_file(result_file(path), "result", rendering::document_format_version, [&](Json& json) {
     if (json.value("command", "") != "run" && json.value("command", "") != "sweep")
       throw MalformedData("it is not the document of a run or a sweep");
     read(json);
   });
 }
 
-}  // namespace
-
-Folders run_folders(const std::filesystem::path& state_dir) { return finished_folders({state_dir / "runs"}); }
-Folders sweep_folders(const std::filesystem::path& state_dir) {
-  return finished_folders({state_dir / "sweeps"});
-}
-
-std::filesystem::path find_result(const std::filesystem::path& state_dir, const std::string& name) {
-  if (contains(name, "/")) return result_file(name);
-  const Folders all = finished_folders({state_dir / "runs", state_dir / "sweeps"});
+std::filesystem::path find_among(const Folders& all, const std::filesystem::path& state_dir,
+                                 const std::string& name) {
   const std::string place = printable(state_dir.string());
   const char* hint =
       "Give an id, 'last' or a path, and --state-dir if the run had it. 'mndiag history' lists runs.";
@@ -97,6 +91,38 @@ std::filesystem::path find_result(const std::filesystem::path& state_dir, const 
   throw_usage(fmt::format("there is no run {} in {}", quote(name), place), hint);
 }
 
+}  // namespace
+
+Folders run_folders(const std::filesystem::path& state_dir) { return finished_folders({state_dir / "runs"}); }
+Folders sweep_folders(const std::filesystem::path& state_dir) {
+  return finished_folders({state_dir / "sweeps"});
+}
+
+Folders triage_folders(const std::filesystem::path& state_dir) {
+  return finished_folders({state_dir / "triage"});
+}
+
+std::filesystem::path find_result(const std::filesystem::path& state_dir, const std::string& name) {
+  if (contains(name, "/")) return result_file(name);
+  return find_among(finished_folders({state_dir / "runs", state_dir / "sweeps"}), state_dir, name);
+}
+
+std::filesystem::path last_attribution_file(const std::filesystem::path& state_dir) {
+  return state_dir / "last-attribution.json";
+}
+
+std::filesystem::path find_evidence(const std::filesystem::path& state_dir, const std::string& name) {
+  if (contains(name, "/")) return result_file(name);
+  const Folders all = finished_folders({state_dir / "runs", state_dir / "sweeps", state_dir / "triage"});
+  std::error_code unreadable;
+  const bool is_kept = exists(last_attribution_file(state_dir), unreadable);
+  if (lower_case(name) != "last-attribution" && !(is_kept && all.empty() && steps_before_last(name) == 0))
+    return find_among(all, state_dir, name);
+  if (is_kept) return last_attribution_file(state_dir);
+  throw_usage(fmt::format("no attribution has named a host in {}", printable(state_dir.string())),
+              "Run 'mndiag attribute --record' first, with the same --state-dir.");
+}
+
 Json read_result_document(const std::filesystem::path& path) {
   Json document;
   read_result(path, [&](Json& json) { document = std::move(json); });
@@ -105,7 +131,7 @@ Json read_result_document(const std::filesystem::path& path) {
 
 Report read_run(const std::filesystem::path& path) {
   Report report;
-  read_result(path, [&](const Json& json) { report = report_from_document(json); });
+  read_result(path, [&](const Json& json) { report = rendering::report_from_document(json); });
   return report;
 }
 
@@ -132,4 +158,4 @@ void read_stored_file(const std::filesystem::path& file, std::string_view what, 
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

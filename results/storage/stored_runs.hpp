@@ -8,16 +8,21 @@
 #include "results/model/json.hpp"
 #include "results/model/report.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 
 // Those that hold a result, oldest first.
 std::vector<std::filesystem::path> run_folders(const std::filesystem::path& state_dir);
 std::vector<std::filesystem::path> sweep_folders(const std::filesystem::path& state_dir);
+std::vector<std::filesystem::path> triage_folders(const std::filesystem::path& state_dir);
 
 // The result file of a run or a sweep, named by its id or an unambiguous start of that, by the path of its
 // folder or of a saved document, as "last", or as "last~N" for the Nth before that. The runs that a sweep or
 // an isolation made do not count for "last".
 std::filesystem::path find_result(const std::filesystem::path& state_dir, const std::string& name);
+
+// The same for repair, which also takes a triage, and "last-attribution".
+std::filesystem::path find_evidence(const std::filesystem::path& state_dir, const std::string& name);
+std::filesystem::path last_attribution_file(const std::filesystem::path& state_dir);
 
 // These take a folder or a file. The document's "command" is "run" or "sweep".
 Json read_result_document(const std::filesystem::path& path);
@@ -27,4 +32,4 @@ Report read_run(const std::filesystem::path& path);
 void read_stored_file(const std::filesystem::path& file, std::string_view what, int newest_version,
                       const std::function<void(Json&)>& read);
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

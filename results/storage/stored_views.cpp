@@ -10,7 +10,7 @@
 #include "results/storage/baseline_store.hpp"
 #include "results/storage/stored_runs.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 namespace {
 
 // Without the figures, which are most of a large run's records.
@@ -32,21 +32,21 @@ std::vector<Record> eventful_records(const std::filesystem::path& folder) {
 }
 
 // The state directory may have moved since the sweep ran.
-std::filesystem::path folder_of(const SweepRun& run, const std::filesystem::path& sweep_folder) {
+std::filesystem::path folder_of(const rendering::SweepRun& run, const std::filesystem::path& sweep_folder) {
   std::error_code ignored;
   const auto beside = sweep_folder / "../../runs" / run.id;
   return std::filesystem::exists(beside, ignored) ? beside : std::filesystem::path(run.dir);
 }
 
-using StoredResult = std::variant<Report, SweepReport>;
+using StoredResult = std::variant<Report, rendering::SweepReport>;
 
 StoredResult read_run_or_sweep(const std::filesystem::path& file) {
   StoredResult result;
-  read_stored_file(file, "result", document_format_version, [&](const Json& json) {
+  read_stored_file(file, "result", rendering::document_format_version, [&](const Json& json) {
     if (json.value("command", "") == "sweep") {
-      result = read_sweep_document(json);
+      result = rendering::read_sweep_document(json);
     } else {
-      result = report_from_document(json);
+      result = rendering::report_from_document(json);
     }
   });
   return result;
@@ -59,17 +59,17 @@ std::filesystem::path folder_of(const RunInfo& run, const std::filesystem::path&
 
 }  // namespace
 
-ResultView stored_view(Report report, const std::filesystem::path& folder) {
+rendering::ResultView stored_view(Report report, const std::filesystem::path& folder) {
   if (folder.empty()) return {.report = std::move(report)};
-  Timeline timeline = timeline_of(report, eventful_records(folder));
+  rendering::Timeline timeline = rendering::timeline_of(report, eventful_records(folder));
   return {.report = std::move(report),
           .baseline = baseline_kept_with_run(folder),
           .timeline = std::move(timeline)};
 }
 
-ResultView stored_view(const SweepReport& sweep, const std::filesystem::path& folder) {
+rendering::ResultView stored_view(const rendering::SweepReport& sweep, const std::filesystem::path& folder) {
   std::vector<Report> runs;
-  std::optional<Baseline> baseline;
+  std::optional<baselines::Baseline> baseline;
   std::size_t missing = 0;
   for (const auto& run : sweep.runs) {
     try {
@@ -79,7 +79,7 @@ ResultView stored_view(const SweepReport& sweep, const std::filesystem::path& fo
       ++missing;
     }
   }
-  ResultView view = view_of(sweep, runs);
+  rendering::ResultView view = rendering::view_of(sweep, runs);
   view.baseline = std::move(baseline);
   if (missing > 0) {
     view.report.notices.push_back(
@@ -89,7 +89,7 @@ ResultView stored_view(const SweepReport& sweep, const std::filesystem::path& fo
   return view;
 }
 
-ResultView read_view(const std::filesystem::path& file) {
+rendering::ResultView read_view(const std::filesystem::path& file) {
   return std::visit(
       [&](auto&& result) {
         const auto folder = folder_of(result.run, file);
@@ -101,7 +101,7 @@ ResultView read_view(const std::filesystem::path& file) {
 std::vector<Report> read_baseline_runs(const std::filesystem::path& file) {
   StoredResult result = read_run_or_sweep(file);
   if (auto* report = std::get_if<Report>(&result)) return {std::move(*report)};
-  const auto& sweep = std::get<SweepReport>(result);
+  const auto& sweep = std::get<rendering::SweepReport>(result);
   std::vector<Report> runs;
   if (sweep.run.drills.empty() && sweep.status && sweep.status != Status::Fail) {
     for (const auto& run : sweep.runs) {
@@ -113,4 +113,4 @@ std::vector<Report> read_baseline_runs(const std::filesystem::path& file) {
   return runs;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

@@ -6,14 +6,14 @@
 
 #include "results/rendering/result_view.hpp"
 
-namespace mndiag {
+namespace mndiag::storage {
 
-ResultView stored_view(Report report, const std::filesystem::path& folder);
-ResultView stored_view(const SweepReport& sweep, const std::filesystem::path& folder);
+rendering::ResultView stored_view(Report report, const std::filesystem::path& folder);
+rendering::ResultView stored_view(const rendering::SweepReport& sweep, const std::filesystem::path& folder);
 
 // Of a file from find_result(). These throw a usage failure.
-ResultView read_view(const std::filesystem::path& file);
+rendering::ResultView read_view(const std::filesystem::path& file);
 // The run itself, or those of a sweep's runs that passed. A sweep that failed, or was a drill, is refused.
 std::vector<Report> read_baseline_runs(const std::filesystem::path& file);
 
-}  // namespace mndiag
+}  // namespace mndiag::storage

@@ -6,7 +6,7 @@
 #include "results/model/text.hpp"
 #include "results/triage/physical.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 constexpr std::uint64_t only_a_warning = std::numeric_limits<std::uint64_t>::max();
@@ -48,25 +48,20 @@ const std::map<std::string, CounterRule>& counter_rules() {
 
 struct CountedPart {
   CounterValues counters;
-  std::string next_step;
+  std::optional<std::string> port;  // Absent for a PCI device.
 };
 
 std::map<std::string, CountedPart> counted_parts(const HostHardware& hardware) {
-  const auto cable = [](const std::string& name) {
-    return fmt::format("Clean or replace the cable of {}, and read the counters of its switch port.", name);
-  };
   std::map<std::string, CountedPart> parts;
-  for (const auto& port : hardware.rdma_ports)
-    parts["port " + port.name()] = {port.counters, cable(port.name())};
+  for (const auto& port : hardware.rdma_ports) parts["port " + port.name()] = {port.counters, port.name()};
   for (const auto& port : hardware.network_ports) {
-    if (!port.pci_address.empty()) parts["port " + port.name] = {port.counters, cable(port.name)};
+    if (!port.pci_address.empty()) parts["port " + port.name] = {port.counters, port.name};
   }
-  for (const auto& device : hardware.pci_devices)
-    parts["PCI device " + device.address] = {device.counters, "Look in dmesg for AER, and reseat the card."};
+  for (const auto& device : hardware.pci_devices) parts["PCI device " + device.address] = {device.counters};
   return parts;
 }
 
-void compare_counters(const TriagedHost& host, const std::string& name, const CountedPart& before,
+void compare_counters(const HostFacts& host, const std::string& name, const CountedPart& before,
                       const CounterValues& after, Examination& physical) {
   std::vector<std::string> rises;
   bool fails = false;
@@ -86,16 +81,20 @@ void compare_counters(const TriagedHost& host, const std::string& name, const Co
     }
   }
   if (rises.empty()) return;
-  Finding finding =
-      host_fault(error_if(fails), fmt::format("on {}, {}", name, join(rises, ", ")), before.next_step);
-  finding.kind = FindingKind::error;
-  finding.scope = name.starts_with("port") ? Scope::link : Scope::host;
-  physical.found_on(host.name, std::move(finding));
+  Finding finding = on_a_host(before.port ? FaultCode::port_errors : FaultCode::pcie_errors,
+                              fmt::format("on {}, {}", name, join(rises, ", ")));
+  if (before.port) {
+    finding.scope = Scope::link;
+    finding.port = before.port;
+    finding.next_step = fmt::format(
+        "Clean or replace the cable of {}, and read the counters of its switch port.", *before.port);
+  }
+  physical.found_on(host.name, error_if(fails, std::move(finding)));
 }
 
 }  // namespace
 
-void examine_counters(TriagedHosts hosts, Examination& physical) {
+void examine_counters(HostSpan hosts, Examination& physical) {
   for (const auto* host : job_hosts(hosts)) {
     if (!host->hardware_after) {
       physical.missed("the error counters could not be read a second time", host->name);
@@ -104,8 +103,8 @@ void examine_counters(TriagedHosts hosts, Examination& physical) {
     const auto after = counted_parts(*host->hardware_after);
     for (const auto& [name, before] : counted_parts(host->hardware)) {
       if (!after.contains(name)) {
-        physical.found_on(host->name, host_fault(Severity::error, name + " disappeared during the triage",
-                                                 "Look in dmesg for what became of it."));
+        physical.found_on(host->name,
+                          on_a_host(FaultCode::device_missing, name + " disappeared during the triage"));
       } else if (!before.counters.empty()) {
         compare_counters(*host, name, before, after.at(name).counters, physical);
         if (host->was_loaded)
@@ -119,4 +118,4 @@ void examine_counters(TriagedHosts hosts, Examination& physical) {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

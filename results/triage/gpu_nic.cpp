@@ -8,12 +8,12 @@
 #include "results/model/host_list.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 constexpr double least_share_of_host_memory = 0.7;
 
-Distance nearest_port(const TriagedHost& host, const DeviceInfo& gpu) {
+Distance nearest_port(const HostFacts& host, const DeviceInfo& gpu) {
   Distance nearest_so_far = Distance::unknown;
   for (const auto* port : host.hardware.active_ports())
     nearest_so_far = std::min(nearest_so_far, distance_between(host.hardware, gpu, *port));
@@ -32,7 +32,7 @@ const char* distance_text(Distance distance) {
 // By model and id.
 using BestDistances = std::map<std::pair<std::string, int>, Distance>;
 
-BestDistances best_distances(TriagedHosts hosts) {
+BestDistances best_distances(HostSpan hosts) {
   BestDistances best;
   for (const auto& host : hosts) {
     for (const auto* gpu : host.gpus()) {
@@ -43,8 +43,9 @@ BestDistances best_distances(TriagedHosts hosts) {
   return best;
 }
 
-void examine_locality(const TriagedHost& host, const BestDistances& best, Examination& gpu_nic) {
+void examine_locality(const HostFacts& host, const BestDistances& best, Examination& gpu_nic) {
   for (const auto* gpu : host.gpus()) {
+    if (gpu->is_lost()) continue;
     const Distance distance = nearest_port(host, *gpu);
     const Distance elsewhere = best.at({gpu->model, gpu->id});
     if (distance == Distance::unknown) {
@@ -53,14 +54,14 @@ void examine_locality(const TriagedHost& host, const BestDistances& best, Examin
     }
     gpu_nic.checked("each GPU's distance from an adapter");
     if (distance == elsewhere && distance != Distance::across_numa_nodes) continue;
-    Finding finding = host_fault(
-        error_if(distance > elsewhere),
+    Finding finding = on_a_host(
+        FaultCode::device_missing,
         fmt::format(
             "the nearest active adapter of GPU {} is {}{}", gpu->id, distance_text(distance),
             distance > elsewhere ? fmt::format("; on other hosts it is {}", distance_text(elsewhere)) : ""),
         "Compare 'nvidia-smi topo -m' with a good host's: an adapter is down, missing or in another slot.");
     finding.devices = {device_name(host.name, gpu->id)};
-    gpu_nic.found_on(host.name, std::move(finding));
+    gpu_nic.found_on(host.name, error_if(distance > elsewhere, std::move(finding)));
   }
 }
 
@@ -73,8 +74,8 @@ struct PortRates {
 };
 using RatesByPort = std::map<std::string, PortRates>;
 
-std::map<const TriagedHost*, RatesByPort> best_rates(std::span<const RailTransfer> transfers) {
-  std::map<const TriagedHost*, RatesByPort> best;
+std::map<const HostFacts*, RatesByPort> best_rates(std::span<const RailTransfer> transfers) {
+  std::map<const HostFacts*, RatesByPort> best;
   for (const auto& [from, to, result] : transfers) {
     for (const auto* end : {&from, &to}) {
       PortRates& rates = best[end->host][end->port->name()];
@@ -89,31 +90,31 @@ std::map<const TriagedHost*, RatesByPort> best_rates(std::span<const RailTransfe
 }
 
 // Returns whether the transfers settle the question.
-bool examine_gpudirect_transfers(const TriagedHost& host, const RatesByPort& ports, Examination& gpu_nic) {
+bool examine_gpudirect_transfers(const HostFacts& host, const RatesByPort& ports, Examination& gpu_nic) {
   bool settled = false;
   for (const auto& [port, rates] : ports) {
     settled |= rates.gpu_memory > 0 || !rates.refusal.empty();
     if (!rates.refusal.empty()) {
       gpu_nic.found_on(
           host.name,
-          setup_fault(Severity::error, fmt::format("GPUDirect RDMA does not work ({})", rates.refusal),
-                      "Load nvidia-peermem, and check 'ulimit -l' and the size of BAR1."));
+          on_a_host(FaultCode::gpudirect_off, fmt::format("GPUDirect RDMA does not work ({})", rates.refusal),
+                    "Load nvidia-peermem, and check 'ulimit -l' and the size of BAR1."));
     } else if (rates.gpu_memory > 0 && rates.gpu_memory < least_share_of_host_memory * rates.host_memory) {
       // Through a processor it is slower by design.
       gpu_nic.found_on(
           host.name,
-          host_fault(error_if(rates.distance == Distance::pcie_switch),
-                     fmt::format("port {} reaches under {:.0f}% of its rate when the memory is a GPU's", port,
-                                 100 * least_share_of_host_memory),
-                     "Check that ACS is off on the PCIe switches (ACSCtl in 'lspci -vvv') and "
-                     "that the IOMMU is off or passes through."));
+          error_if(
+              rates.distance == Distance::pcie_switch,
+              on_a_host(FaultCode::gpudirect_slow,
+                        fmt::format("port {} reaches under {:.0f}% of its rate when the memory is a GPU's",
+                                    port, 100 * least_share_of_host_memory))));
     }
   }
   if (settled) gpu_nic.checked("GPUDirect RDMA, by transfers");
   return settled;
 }
 
-void examine_gpudirect_modules(const TriagedHost& host, Examination& gpu_nic) {
+void examine_gpudirect_modules(const HostFacts& host, Examination& gpu_nic) {
   if (host.software.gpudirect == GpuDirect::unknown) {
     gpu_nic.missed("whether GPUDirect RDMA is set up could not be read", host.name);
     return;
@@ -121,10 +122,10 @@ void examine_gpudirect_modules(const TriagedHost& host, Examination& gpu_nic) {
   gpu_nic.checked("GPUDirect RDMA, by the kernel's modules alone");
   if (host.software.gpudirect != GpuDirect::none) return;
   gpu_nic.found_on(host.name,
-                   setup_fault(Severity::error,
-                               "GPUDirect RDMA is not set up: nvidia-peermem is not loaded, and the "
-                               "driver or the kernel lacks DMA-BUF",
-                               "Load nvidia-peermem, or use the open driver on Linux 5.12 or later."));
+                   on_a_host(FaultCode::gpudirect_off,
+                             "GPUDirect RDMA is not set up: nvidia-peermem is not loaded, and the "
+                             "driver or the kernel lacks DMA-BUF",
+                             "Load nvidia-peermem, or use the open driver on Linux 5.12 or later."));
 }
 
 }  // namespace
@@ -141,7 +142,7 @@ Distance distance_between(const HostHardware& hardware, const DeviceInfo& gpu, c
   return one->numa_node == other->numa_node ? Distance::numa_node : Distance::across_numa_nodes;
 }
 
-void examine_gpu_nic(TriagedHosts hosts, std::span<const RailTransfer> transfers, Examination& gpu_nic) {
+void examine_gpu_nic(HostSpan hosts, std::span<const RailTransfer> transfers, Examination& gpu_nic) {
   const BestDistances distances = best_distances(hosts);
   auto rates = best_rates(transfers);
   for (const auto* host : job_hosts(hosts)) {
@@ -161,4 +162,4 @@ void examine_gpu_nic(TriagedHosts hosts, std::span<const RailTransfer> transfers
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

@@ -8,7 +8,7 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 void add_once(std::vector<std::string>& list, const std::string& item) {
@@ -42,9 +42,18 @@ void Examination::found_on(const std::string& host, Finding finding) {
   for (const auto& device : devices) add_once(shared.devices, device);
 }
 
-void Examination::found(Finding finding) {
-  if (std::ranges::count(findings_, finding.message, &Finding::message) == 0)
-    findings_.push_back(std::move(finding));
+void Examination::found(const std::vector<std::string>& hosts, Finding finding) {
+  adopt(criteria_.weighed(locate(std::move(finding), hosts, {}, backend_)));
+}
+
+void Examination::adopt(Finding finding) {
+  const bool is_state = row_of(finding.code).sign == FaultSign::state && !finding.devices.empty();
+  const auto same = std::ranges::find_if(findings_, [&](const Finding& known) {
+    return known.code == finding.code &&
+           (is_state ? known.devices == finding.devices : known.message == finding.message);
+  });
+  if (same == findings_.end()) return findings_.push_back(std::move(finding));
+  if (finding.severity < same->severity) *same = std::move(finding);
 }
 
 void Examination::checked(const std::string& what) { add_once(checked_, what); }
@@ -57,7 +66,7 @@ void Examination::missed(const std::string& why, const std::string& host) {
 std::vector<Finding> Examination::all_findings() const {
   std::vector<Finding> all;
   for (const auto& [key, finding] : by_message_)
-    all.emplace_back(finding).message = said_of(finding.hosts, finding.message);
+    all.push_back(criteria_.weighed(locate(finding, finding.hosts, finding.devices, backend_)));
   all.insert(all.end(), findings_.begin(), findings_.end());
   std::ranges::stable_sort(all, {}, &Finding::severity);
   return all;
@@ -85,20 +94,13 @@ LayerResult Examination::conclude() const {
   return result;
 }
 
-Finding host_fault(Severity severity, std::string message, std::string next_step) {
-  return {.kind = FindingKind::slow,
-          .severity = severity,
-          .scope = Scope::host,
-          .message = std::move(message),
-          .next_step = std::move(next_step),
-          .topic = Topic::speed};
+Finding on_a_host(FaultCode code, std::string message, std::string next_step) {
+  return finding_of(code, std::move(message), Scope::host, std::move(next_step));
 }
 
-Finding setup_fault(Severity severity, std::string message, std::string next_step) {
-  Finding finding = host_fault(severity, std::move(message), std::move(next_step));
-  finding.kind = FindingKind::prerequisite;
-  finding.topic = Topic::setup;
+Finding error_if(bool condition, Finding finding) {
+  finding.severity = condition ? Severity::error : Severity::warning;
   return finding;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

@@ -3,9 +3,10 @@
 
 #include <map>
 
+#include "results/model/criteria.hpp"
 #include "results/model/report.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 
 // From the bottom up: a fault in one explains those above it.
 MNDIAG_ENUM(Layer, scope, physical, transport, gpu_nic, nccl_selection, collectives)
@@ -29,12 +30,15 @@ struct LayerResult {
 // Collects what is learnt about one layer. What is said of several hosts in the same words is folded.
 class Examination {
  public:
-  explicit Examination(Layer layer) : layer_(layer) {}
+  explicit Examination(Layer layer, Criteria criteria = {}, Backend backend = Backend::cuda)
+      : layer_(layer), criteria_(std::move(criteria)), backend_(backend) {}
 
-  // The message is given the hosts' names in front.
+  // These two locate and weigh the finding.
   void found_on(const std::string& host, Finding finding);
-  // The message stays as it is, and counts once.
-  void found(Finding finding);
+  void found(const std::vector<std::string>& hosts, Finding finding);
+  // One that is located and weighed already. What a run and a reading both saw counts once.
+  void adopt(Finding finding);
+  [[nodiscard]] const Criteria& criteria() const { return criteria_; }
   void checked(const std::string& what);
   // Something that should have been checked, and was not. It rules out a Pass.
   void missed(const std::string& why, const std::string& host = "");
@@ -48,6 +52,8 @@ class Examination {
   [[nodiscard]] std::vector<Finding> all_findings() const;
 
   Layer layer_;
+  Criteria criteria_;
+  Backend backend_;
   std::map<std::string, Finding> by_message_;
   std::vector<Finding> findings_;
   std::vector<std::string> checked_;
@@ -55,11 +61,9 @@ class Examination {
   std::string inapplicable_;
 };
 
-constexpr Severity error_if(bool condition) { return condition ? Severity::error : Severity::warning; }
+// Something on one host, with advice that names the part.
+Finding on_a_host(FaultCode code, std::string message, std::string next_step = "");
+// Makes it an error or a warning, whatever the table says.
+Finding error_if(bool condition, Finding finding);
 
-// Something on a host that slows it down.
-Finding host_fault(Severity severity, std::string message, std::string next_step);
-// Something in how a host is set up, which is no verdict on its hardware.
-Finding setup_fault(Severity severity, std::string message, std::string next_step);
-
-}  // namespace mndiag
+}  // namespace mndiag::triage

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 
+#include "results/checks/tally.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 std::string listed(const std::set<std::string>& items) { return join({items.begin(), items.end()}, ", "); }
@@ -33,7 +34,7 @@ std::string request_for_sockets(const NcclChoices& choices) {
 
 class ChoiceJudge {
  public:
-  ChoiceJudge(std::span<const NcclChoices> all, TriagedHosts hosts, Examination& selection)
+  ChoiceJudge(std::span<const NcclChoices> all, HostSpan hosts, Examination& selection)
       : all_(all), selection_(selection), any_chose_sockets_(std::ranges::any_of(all, chose_sockets)) {
     for (const auto& host : hosts) {
       if (host.unexamined.empty()) hosts_[short_name(host.inventory.hostname)] = &host;
@@ -56,7 +57,7 @@ class ChoiceJudge {
   }
 
  private:
-  [[nodiscard]] const TriagedHost* host_of(const NcclChoices& choices) const {
+  [[nodiscard]] const HostFacts* host_of(const NcclChoices& choices) const {
     const auto found = hosts_.find(short_name(choices.host));
     return found == hosts_.end() ? nullptr : found->second;
   }
@@ -66,15 +67,16 @@ class ChoiceJudge {
     return host_of(choices) != nullptr ? host_of(choices)->name : choices.host;
   }
 
-  void report(const NcclChoices& choices, Severity severity, std::string message, std::string next_step) {
-    Finding finding = setup_fault(severity, std::move(message), std::move(next_step));
+  void report(const NcclChoices& choices, FaultCode code, bool is_error, std::string message,
+              std::string next_step = "") {
+    Finding finding = error_if(is_error, on_a_host(code, std::move(message), std::move(next_step)));
     finding.topic = Topic::nccl;
     selection_.found_on(name_in(choices), std::move(finding));
   }
 
   // Empty if that is not known.
   [[nodiscard]] std::optional<bool> has_a_faster_path(const NcclChoices& choices) const {
-    const TriagedHost* host = host_of(choices);
+    const HostFacts* host = host_of(choices);
     if (most_hcas_ > 0 || (host != nullptr && !host->hardware.rdma_ports.empty())) return true;
     if (host == nullptr || host->gpus().empty()) return std::nullopt;
     return !host->gpus().front()->fabric_domain.empty();
@@ -85,30 +87,30 @@ class ChoiceJudge {
     const auto faster = has_a_faster_path(choices);
     if (!sends_over_sockets(choices) || only_follows || faster == false) return;
     if (const std::string request = request_for_sockets(choices); !request.empty()) {
-      report(choices, error_if(faster.has_value()), fmt::format("NCCL uses sockets, as {} asks", request),
+      report(choices, FaultCode::socket_fallback, faster.has_value(),
+             fmt::format("NCCL uses sockets, as {} asks", request),
              "Unless that is meant, take the setting out of the job's environment and nccl.conf.");
     } else {
-      report(choices, Severity::error,
+      report(choices, FaultCode::socket_fallback, true,
              "NCCL fell back to sockets" +
                  (choices.socket_cause.empty() ? "" : " (" + choices.socket_cause + ")"),
-             "Run ibv_devinfo where the job runs: it needs /dev/infiniband, libibverbs and unlimited locked "
-             "memory.");
+             socket_advice);
     }
   }
 
   void check_hcas(const NcclChoices& choices) {
     if (choices.hcas.empty()) return;
-    const char* next_step = "Compare ibstat on the host with the 'NET/IB : Using' line of its log.";
-    const TriagedHost* host = host_of(choices);
+
+    const HostFacts* host = host_of(choices);
     const std::size_t active = host != nullptr ? host->hardware.active_ports().size() : 0;
     const std::string uses =
         fmt::format("NCCL uses {} ({})", count_of(choices.hcas.size(), "HCA"), listed(choices.hcas));
     if (choices.hcas.size() < most_hcas_) {
-      report(choices, Severity::error, fmt::format("{}, against {} on other hosts", uses, most_hcas_),
-             next_step);
+      report(choices, FaultCode::adapters_unused, true,
+             fmt::format("{}, against {} on other hosts", uses, most_hcas_));
     } else if (choices.hcas.size() < active) {
-      report(choices, Severity::warning, fmt::format("{} of the {} that are active", uses, active),
-             next_step);
+      report(choices, FaultCode::adapters_unused, false,
+             fmt::format("{} of the {} that are active", uses, active));
     }
   }
 
@@ -119,7 +121,8 @@ class ChoiceJudge {
                             : choices.gpudirect == false && !chose_sockets(choices) &&
                                   choices.most_nodes != 1 && !choices.multi_node_nvlink;
     if (!unused) return;
-    report(choices, Severity::error, "NCCL does not use GPUDirect RDMA, so data passes through host memory",
+    report(choices, FaultCode::gpudirect_off, true,
+           "NCCL does not use GPUDirect RDMA, so data passes through host memory",
            "Check that nvidia-peermem is loaded, and the GPUs' distance from the adapters in 'nvidia-smi "
            "topo -m'.");
   }
@@ -128,7 +131,7 @@ class ChoiceJudge {
     const std::string& name = choices.interface;
     const bool is_local = name == "lo" || name.starts_with("docker") || name.starts_with("virbr");
     if (!is_local || choices.most_nodes == 1) return;
-    report(choices, Severity::warning,
+    report(choices, FaultCode::not_set_up, false,
            fmt::format("NCCL bootstraps over {}, which leads to no other host", name),
            "Check which interfaces are up where the job runs.");
   }
@@ -153,36 +156,34 @@ class ChoiceJudge {
   }
 
   void require_alike(const char* trait, std::string (*value_of)(const NcclChoices&)) {
-    std::map<std::string, std::vector<std::string>> groups;
-    for (const auto& choices : all_) {
-      if (const std::string value = value_of(choices); !value.empty())
-        groups[value].push_back(name_in(choices));
-    }
-    if (groups.size() < 2) return;
-    Finding finding = setup_fault(Severity::error, "", "Give every host the same NCCL and the same plugin.");
-    finding.scope = Scope::ambiguous;
+    checks::Tally tally;
+    for (const auto& choices : all_) tally.add(value_of(choices), name_in(choices));
+    if (tally.groups().size() < 2) return;
     std::vector<std::string> parts;
-    for (const auto& [value, hosts] : groups) {
-      parts.push_back(fmt::format("{} on {}", value, fold_host_names(hosts)));
-      finding.hosts.insert(finding.hosts.end(), hosts.begin(), hosts.end());
+    std::vector<std::string> hosts;
+    for (const auto& [value, group] : tally.groups()) {
+      parts.push_back(group.text());
+      hosts.insert(hosts.end(), group.hosts.begin(), group.hosts.end());
     }
-    finding.message = fmt::format("the {} differs: {}", trait, join(parts, "; "));
-    selection_.found(std::move(finding));
+    selection_.found(
+        hosts,
+        finding_of(FaultCode::hosts_differ, fmt::format("the {} differs: {}", trait, join(parts, "; ")),
+                   Scope::ambiguous, "Give every host the same NCCL and the same plugin."));
   }
 
   std::span<const NcclChoices> all_;
   Examination& selection_;
   bool any_chose_sockets_;
-  std::map<std::string, const TriagedHost*> hosts_;
+  std::map<std::string, const HostFacts*> hosts_;
   std::size_t most_hcas_ = 0;
 };
 
 }  // namespace
 
-void examine_nccl_choices(std::span<const NcclChoices> choices, TriagedHosts hosts, Examination& selection) {
+void examine_nccl_choices(std::span<const NcclChoices> choices, HostSpan hosts, Examination& selection) {
   if (choices.empty())
     selection.missed("the log has no lines of NCCL's; it must be made with NCCL_DEBUG=INFO");
   ChoiceJudge(choices, hosts, selection).judge();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

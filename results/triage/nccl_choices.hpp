@@ -3,10 +3,10 @@
 
 #include <set>
 
+#include "results/model/host_facts.hpp"
 #include "results/triage/layer.hpp"
-#include "results/triage/triaged_host.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 
 // What the processes of one host logged.
 struct NcclChoices {
@@ -39,7 +39,11 @@ class NcclLogReader {
   std::map<std::string, NcclChoices> by_host_;
 };
 
-// `hosts` may be empty, or lack some of the log's.
-void examine_nccl_choices(std::span<const NcclChoices> choices, TriagedHosts hosts, Examination& selection);
+// Unlike the fault table's, it suggests no variable: triage does that only once the layers below have passed.
+inline constexpr const char* socket_advice =
+    "Run ibv_devinfo where the job runs: it needs /dev/infiniband, libibverbs and unlimited locked memory.";
 
-}  // namespace mndiag
+// `hosts` may be empty, or lack some of the log's.
+void examine_nccl_choices(std::span<const NcclChoices> choices, HostSpan hosts, Examination& selection);
+
+}  // namespace mndiag::triage

@@ -7,7 +7,7 @@
 #include "results/model/text.hpp"
 #include "results/triage/nccl_choices.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 template <class... Captures>
@@ -100,4 +100,4 @@ std::vector<NcclChoices> NcclLogReader::choices() const {
   return all;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

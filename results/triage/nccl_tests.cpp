@@ -6,7 +6,7 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 
 void NcclTestsReader::read(std::string_view lines) {
   for (const auto line : words(lines, "\r\n")) read_line(line);
@@ -95,4 +95,4 @@ void NcclTestsReader::end_sweep() {
   row_.clear();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

@@ -2,7 +2,7 @@
 
 #include "results/triage/size_sweep.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 
 // Reads the output of nccl-tests, of any version since 2019, among whatever else was printed.
 class NcclTestsReader {
@@ -29,4 +29,4 @@ class NcclTestsReader {
   std::vector<std::string> row_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

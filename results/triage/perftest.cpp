@@ -3,7 +3,7 @@
 #include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 std::string first_line_matching(std::string_view output, const RE2& pattern) {
@@ -86,4 +86,4 @@ PerftestResult read_perftest(const PerftestRun& client, const PerftestRun& serve
   return why_untested(client, server);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

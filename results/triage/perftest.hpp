@@ -7,7 +7,7 @@
 
 #include "results/model/fields.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 
 struct PerftestRun {
   std::string command;
@@ -56,4 +56,4 @@ struct PerftestResult {
 
 PerftestResult read_perftest(const PerftestRun& client, const PerftestRun& server, bool gpu_memory);
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

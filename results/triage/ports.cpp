@@ -5,7 +5,7 @@
 #include "results/model/text.hpp"
 #include "results/triage/physical.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 // An RDMA port or a network interface.
@@ -21,14 +21,14 @@ struct PortView {
 };
 
 // An interface of an RDMA adapter shares that port's cable, and a virtual one is down when it is unused.
-bool is_judged(const TriagedHost& host, const NetworkPort& port) {
+bool is_judged(const HostFacts& host, const NetworkPort& port) {
   if (!port.pci_address.empty())
     return std::ranges::count(host.hardware.rdma_ports, port.pci_address, &RdmaPort::pci_address) == 0;
   return port.state == "up" &&
          std::ranges::count(host.inventory.addresses, port.name, &NetworkAddress::interface) > 0;
 }
 
-std::vector<PortView> ports_of(const TriagedHost& host) {
+std::vector<PortView> ports_of(const HostFacts& host) {
   std::vector<PortView> views;
   for (const auto& port : host.hardware.rdma_ports) {
     views.push_back({.name = port.name(),
@@ -85,40 +85,42 @@ std::optional<Finding> judge_dead_port(const PortView& port, const PortCensus& c
           : fmt::format("Check the cable, the transceiver and the switch port of {}.", port.name);
   if (census.should_be_up()) {
     Finding finding =
-        host_fault(Severity::error,
-                   fmt::format("{}, and is up on {}", state, count_of(census.up, "other host")), next_step);
-    finding.kind = FindingKind::error;
+        on_a_host(FaultCode::port_down,
+                  fmt::format("{}, and is up on {}", state, count_of(census.up, "other host")), next_step);
+    // A run lists only the RDMA ports that are up, so it could prove no other's repair.
+    if (!port.is_rdma) finding.remedy = Remedy::inspect;
     return finding;
   }
-  if (port.awaits_subnet_manager) return setup_fault(error_if(census.known_good == 0), state, next_step);
+  if (port.awaits_subnet_manager)
+    return error_if(census.known_good == 0, on_a_host(FaultCode::port_not_set_up, state, next_step));
   if (!port.is_rdma || census.known_good > 0) return std::nullopt;
-  return setup_fault(Severity::warning, state + ", which is right only if it is not meant to be used",
-                     next_step);
+  return on_a_host(FaultCode::port_not_set_up, state + ", which is right only if it is not meant to be used",
+                   next_step);
 }
 
 std::optional<Finding> judge_live_port(const PortView& port, const PortCensus& census, double best_beside) {
-  const auto slow = [&](Severity severity, std::string_view where, double other) {
-    return host_fault(
-        severity,
+  const auto slow = [&](std::string_view where, double other) {
+    return on_a_host(
+        FaultCode::port_slow,
         fmt::format("port {} runs at {:g} Gb/s, against {:g} {}", port.name, port.gigabits, other, where),
         fmt::format("Reseat or replace the cable of {}, and check the speed that its switch port is set to.",
                     port.name));
   };
   if (port.gigabits > 0 && port.gigabits < census.best_gigabits)
-    return slow(Severity::error, "on other hosts", census.best_gigabits);
+    return slow("on other hosts", census.best_gigabits);
   // A storage network is often slower by design, through the same adapters.
   if (port.is_rdma && port.gigabits > 0 && port.gigabits < best_beside && census.known_good == 0)
-    return slow(Severity::warning, "on the host's other ports", best_beside);
+    return error_if(false, slow("on the host's other ports", best_beside));
   if (port.mtu.value_or(census.largest_mtu) >= census.largest_mtu) return std::nullopt;
-  return setup_fault(
-      Severity::warning,
+  return on_a_host(
+      FaultCode::port_not_set_up,
       fmt::format("{} has an MTU of {}, against {} on other hosts", port.name, *port.mtu, census.largest_mtu),
       "Give all hosts of a network the same MTU.");
 }
 
 }  // namespace
 
-void examine_ports(TriagedHosts hosts, Examination& physical) {
+void examine_ports(HostSpan hosts, Examination& physical) {
   std::map<std::pair<std::string, std::string>, PortCensus> censuses;
   for (const auto& host : hosts) {
     for (const auto& port : ports_of(host)) censuses[{port.name, port.kind}].add(port, host.known_good);
@@ -130,9 +132,11 @@ void examine_ports(TriagedHosts hosts, Examination& physical) {
     for (const auto& port : ports) beside[port.kind].add(port, false);
     for (const auto& port : ports) {
       const PortCensus& census = censuses.at({port.name, port.kind});
-      const auto finding = port.up ? judge_live_port(port, census, beside.at(port.kind).best_gigabits)
-                                   : judge_dead_port(port, census);
-      if (finding) physical.found_on(host->name, *finding);
+      auto finding = port.up ? judge_live_port(port, census, beside.at(port.kind).best_gigabits)
+                             : judge_dead_port(port, census);
+      if (!finding) continue;
+      finding->port = port.name;
+      physical.found_on(host->name, *finding);
     }
     if (ports.empty()) physical.missed("sysfs shows no network port", host->name);
     count += ports.size();
@@ -140,4 +144,4 @@ void examine_ports(TriagedHosts hosts, Examination& physical) {
   if (count > 0) physical.checked("the state and rate of " + count_of(count, "port"));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

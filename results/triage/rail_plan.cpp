@@ -6,7 +6,7 @@
 #include "results/triage/gpu_nic.hpp"
 #include "results/triage/rails.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 // Two partners are enough to tell a slow host from a slow partner.
@@ -49,7 +49,7 @@ std::vector<RailEnd> with_gpus(const std::vector<RailEnd>& ends, Examination& tr
 
 }  // namespace
 
-std::vector<RailRound> plan_rails(const std::vector<const TriagedHost*>& hosts, Examination& transport) {
+std::vector<RailRound> plan_rails(const std::vector<const HostFacts*>& hosts, Examination& transport) {
   std::map<std::pair<std::string, std::string>, std::vector<RailEnd>> rails;
   for (const auto* host : hosts) {
     for (const auto* port : host->hardware.active_ports())
@@ -70,4 +70,4 @@ std::vector<RailRound> plan_rails(const std::vector<const TriagedHost*>& hosts, 
   return rounds;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

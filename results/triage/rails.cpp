@@ -10,7 +10,7 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 constexpr double least_share_of_peers = 0.8;
@@ -81,10 +81,9 @@ class RailTrials {
 
   [[nodiscard]] std::vector<Finding> findings(const RailNorms& norms) const {
     std::vector<Finding> found;
-    for (const auto& cause : localise(places_, trials_)) {
+    for (const auto& cause : localisation::localise(places_, trials_)) {
       const auto rate = [&](std::size_t trial) { return sources_[trial]->result.gb_per_s; };
-      Finding& finding = found.emplace_back(part_named_by(cause));
-      describe(*sources_[std::ranges::min(cause.trials, {}, rate)], norms, finding);
+      found.push_back(finding_for(cause, *sources_[std::ranges::min(cause.trials, {}, rate)], norms));
     }
     return found;
   }
@@ -99,49 +98,54 @@ class RailTrials {
     return place->second;
   }
 
-  [[nodiscard]] Finding part_named_by(const Cause& cause) const {
+  [[nodiscard]] Finding finding_for(const localisation::Cause& cause, const RailTransfer& worst,
+                                    const RailNorms& norms) const {
     std::set<int> places;
     for (const auto& candidate : cause.candidates)
       places.insert(candidate.ranks.begin(), candidate.ranks.end());
-    Finding finding{.scope = Scope::ambiguous};
+    const bool slow = worst.result.outcome == RailOutcome::measured;
+    Finding finding =
+        error_if(true, finding_on_path(slow ? FaultCode::slow_transfer : FaultCode::transfer_failed, "",
+                                       Path::rdma, Scope::ambiguous));
     for (const int place : places) finding.hosts.push_back(names_[place]);
-    if (cause.candidates.size() > 1) return finding;
-    finding.scope = places.size() == 1 ? Scope::host : cause.candidates.front().scope;
-    finding.direction = cause.candidates.front().direction;
+    if (cause.candidates.size() == 1) {
+      finding.scope = places.size() == 1 ? Scope::host : cause.candidates.front().scope;
+      finding.direction = cause.candidates.front().direction;
+    }
+    if (!slow) finding.topic = Topic::other;
+    finding.remedy = Remedy::inspect;  // No run can be held to one rail, so none could prove its repair.
+    if (worst.uses_gpus() && finding.scope == Scope::host) finding.part = FaultPart::pcie;
+    describe(worst, norms, finding);
     return finding;
   }
 
   static void describe(const RailTransfer& worst, const RailNorms& norms, Finding& finding) {
     const std::string rail = worst.from.port->name();
-    const std::string hosts = fold_host_names(finding.hosts);
-    const bool slow = worst.result.outcome == RailOutcome::measured;
-    finding.kind = slow ? FindingKind::slow : FindingKind::error;
-    finding.topic = slow ? Topic::speed : Topic::other;
     const char* way = finding.scope != Scope::host           ? "among them"
                       : !finding.direction                   ? "to and from it"
                       : finding.direction == Direction::send ? "from it"
                                                              : "to it";
-    finding.message = fmt::format("{}: on rail {}, writes {} {} from {} memory", hosts, rail, way,
+    const bool slow = finding.code == FaultCode::slow_transfer;
+    finding.port = rail;
+    finding.message = fmt::format("on rail {}, writes {} {} from {} memory", rail, way,
                                   slow ? "are slow" : "fail", worst.uses_gpus() ? "GPU" : "host");
     finding.message +=
         slow ? fmt::format(": {:.4g} Gb/s, against {}", 8 * worst.result.gb_per_s, norms.shortfall(worst))
              : fmt::format(" ({})", worst.result.detail);
     finding.next_step =
-        finding.scope != Scope::host
-            ? fmt::format(
-                  "Check the switches and routes of rail {} between {}; with more hosts, triage can tell "
-                  "their ports apart.",
-                  rail, hosts)
+        finding.scope != Scope::host ? fmt::format(
+                                           "Check the switches and routes of rail {} between them; with more "
+                                           "hosts, triage can tell their ports apart.",
+                                           rail)
         : worst.uses_gpus()
-            ? fmt::format("On {}, check the PCIe path between {} and its GPU, ACS and the IOMMU.", hosts,
-                          rail)
-            : fmt::format("Check the adapter, the cable and the switch port of {} on {}.", rail, hosts);
+            ? fmt::format("Check the PCIe path between {} and its GPU, ACS and the IOMMU.", rail)
+            : fmt::format("Check the adapter, the cable and the switch port of {}.", rail);
   }
 
-  std::map<const TriagedHost*, int> numbers_;
+  std::map<const HostFacts*, int> numbers_;
   std::vector<std::string> names_;
-  std::vector<Place> places_;
-  std::vector<Trial> trials_;
+  std::vector<localisation::Place> places_;
+  std::vector<localisation::Trial> trials_;
   std::vector<const RailTransfer*> sources_;
 };
 
@@ -183,7 +187,7 @@ void examine_rails(std::span<const RailTransfer> transfers, double least_gb_per_
         if (!gpu_memory || !repeats(finding, findings)) findings.push_back(std::move(finding));
       }
     }
-    for (auto& finding : findings) transport.found(std::move(finding));
+    for (const auto& finding : findings) transport.found(finding.hosts, finding);
   }
   for (const auto& [gpu_memory, count] : counts)
     transport.checked(
@@ -204,4 +208,4 @@ std::vector<Measurement> rail_measurements(std::span<const RailTransfer> transfe
   return measurements;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

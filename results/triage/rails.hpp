@@ -1,14 +1,14 @@
 // The transport layer over RDMA. A rail is the ports of one name, such as mlx5_0:1, on all hosts.
 #pragma once
 
+#include "results/model/host_facts.hpp"
 #include "results/triage/layer.hpp"
 #include "results/triage/perftest.hpp"
-#include "results/triage/triaged_host.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 
 struct RailEnd {
-  const TriagedHost* host = nullptr;
+  const HostFacts* host = nullptr;
   const RdmaPort* port = nullptr;
   const DeviceInfo* gpu = nullptr;  // Null for host memory.
 };
@@ -26,7 +26,7 @@ using RailRound = std::vector<RailTransfer>;
 
 // Each rail as a ring, both ways, from host memory and then from the nearest GPUs' memory. What cannot be
 // planned is told to `transport`. The hosts have ib_write_bw, and must outlive the rounds.
-std::vector<RailRound> plan_rails(const std::vector<const TriagedHost*>& hosts, Examination& transport);
+std::vector<RailRound> plan_rails(const std::vector<const HostFacts*>& hosts, Examination& transport);
 
 // The positions of those that are slow beside the others of their kind or beside their links.
 std::vector<std::size_t> slow_transfers(std::span<const RailTransfer> transfers, double least_gb_per_s);
@@ -35,4 +35,4 @@ void examine_rails(std::span<const RailTransfer> transfers, double least_gb_per_
 
 std::vector<Measurement> rail_measurements(std::span<const RailTransfer> transfers);
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

@@ -6,9 +6,11 @@
 #include <set>
 
 #include "results/localisation/baseline.hpp"
+#include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
+#include "results/triage/nccl_choices.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 // TCP's rate wanders with whatever else the hosts do.
@@ -31,17 +33,18 @@ bool holds_up_a_job(const Finding& finding, const Report& report) {
 }
 
 void route(Finding finding, const Report& report, const RunAudience& audience) {
-  if (finding.topic == Topic::nvlink && contains(finding.message, "during the run")) {
-    audience.physical.found(std::move(finding));
-  } else if (finding.topic == Topic::nccl && finding.kind == FindingKind::prerequisite &&
-             contains(finding.message, "sockets")) {
-    if (audience.selection != nullptr) audience.selection->found(std::move(finding));
-  } else if (finding.topic != Topic::nvlink || finding.severity == Severity::error) {
-    // The other warnings about NVLinks repeat what the physical layer reads for itself.
-    if (finding.kind == FindingKind::slow && holds_up_a_job(finding, report))
-      finding.severity = Severity::error;
-    audience.layer.found(std::move(finding));
+  finding.limit.reset();  // It is of the run's workload, which the triage's result does not name.
+  // Each run sees only some of the paths.
+  if (finding.code == FaultCode::threshold_unused) return;
+  if (finding.code == FaultCode::socket_fallback) {
+    finding.next_step = fmt::format("{}: {}", fold_host_names(finding.hosts), socket_advice);
+    if (audience.selection != nullptr) audience.selection->adopt(std::move(finding));
+    return;
   }
+  const FaultSign sign = row_of(finding.code).sign;
+  if (sign == FaultSign::speed && holds_up_a_job(finding, report))
+    finding.severity = audience.layer.criteria().severity_of(finding.code, Severity::error);
+  (sign == FaultSign::state ? audience.physical : audience.layer).adopt(std::move(finding));
 }
 
 }  // namespace
@@ -69,4 +72,4 @@ double median_rate(const Report& report) {
   return rates.empty() ? 0 : localisation::median(rates);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

@@ -3,7 +3,7 @@
 
 #include "results/triage/layer.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 
 // Where a run's findings can go.
 struct RunAudience {
@@ -19,4 +19,4 @@ bool hand_over_findings(const Report& report, const std::string& what, const Run
 // Of a transfer workload's rates, in GB/s. Zero if there are none.
 double median_rate(const Report& report);
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

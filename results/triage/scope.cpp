@@ -9,7 +9,7 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 using HostsWithValue = std::map<std::string, std::vector<std::string>>;
@@ -43,7 +43,7 @@ bool is_decisive(const HostDifference& difference) {
 
 class Signatures {
  public:
-  explicit Signatures(TriagedHosts hosts) {
+  explicit Signatures(HostSpan hosts) {
     for (const auto& host : hosts) {
       if (!host.unexamined.empty()) continue;
       for (const auto& trait : entries_.emplace_back(&host, signature_of(host)).second) {
@@ -55,7 +55,7 @@ class Signatures {
   [[nodiscard]] const std::set<std::string>& traits() const { return traits_; }
 
   // A setting that is absent is unset; any other trait that is absent is unknown, and differs from nothing.
-  [[nodiscard]] HostsWithValue groups(const std::string& trait, bool TriagedHost::*among) const {
+  [[nodiscard]] HostsWithValue groups(const std::string& trait, bool HostFacts::*among) const {
     HostsWithValue groups;
     for (const auto& [host, signature] : entries_) {
       if (!(host->*among)) continue;
@@ -69,7 +69,7 @@ class Signatures {
   }
 
  private:
-  std::vector<std::pair<const TriagedHost*, Dictionary>> entries_;
+  std::vector<std::pair<const HostFacts*, Dictionary>> entries_;
   std::set<std::string> traits_;
 };
 
@@ -77,22 +77,20 @@ const HostsWithValue::value_type& largest_group(const HostsWithValue& groups) {
   return *std::ranges::max_element(groups, {}, [](const auto& group) { return group.second.size(); });
 }
 
-Finding finding_for(const HostDifference& difference, bool allow_mixed) {
-  Finding finding = setup_fault(
-      error_if(is_decisive(difference) && !allow_mixed),
-      fmt::format("{}: {} is {}, against {} on {}{}", fold_host_names(difference.hosts), difference.trait,
-                  difference.value, difference.other_value, difference.from_known_good ? "known-good " : "",
-                  fold_host_names(difference.other_hosts)),
-      "Make the hosts alike, or run the job without the odd ones. If the mix is meant, give --allow-mixed.");
-  finding.hosts = difference.hosts;
-  if (difference.tied) {
-    finding.scope = Scope::ambiguous;
-    finding.hosts.insert(finding.hosts.end(), difference.other_hosts.begin(), difference.other_hosts.end());
-  }
-  return finding;
+void report(const HostDifference& difference, bool allow_mixed, Examination& scope) {
+  std::vector<std::string> hosts = difference.hosts;
+  if (difference.tied)
+    hosts.insert(hosts.end(), difference.other_hosts.begin(), difference.other_hosts.end());
+  const std::string message =
+      fmt::format("{} is {}{}, against {} on {}{}", difference.trait, difference.value,
+                  difference.tied ? " on " + fold_host_names(difference.hosts) : "", difference.other_value,
+                  difference.from_known_good ? "known-good " : "", fold_host_names(difference.other_hosts));
+  scope.found(hosts, error_if(is_decisive(difference) && !allow_mixed,
+                              finding_of(FaultCode::hosts_differ, message,
+                                         difference.tied ? Scope::ambiguous : Scope::host)));
 }
 
-void check_presence(const TriagedHost& host, Examination& scope) {
+void check_presence(const HostFacts& host, Examination& scope) {
   if (!host.unexamined.empty()) {
     scope.missed(host.unexamined, host.name);
   } else if (host.in_job && !host.inventory.driver_error.empty()) {
@@ -107,10 +105,13 @@ void check_presence(const TriagedHost& host, Examination& scope) {
 
 }  // namespace
 
-Dictionary signature_of(const TriagedHost& host) {
+Dictionary signature_of(const HostFacts& host) {
   Dictionary signature = host.software.versions;
   const Inventory& inventory = host.inventory;
-  if (!inventory.driver_version.empty()) {
+  // A GPU that cannot be read has no model. The physical layer reports it.
+  const bool is_readable =
+      std::ranges::all_of(inventory.devices, [](const DeviceInfo& gpu) { return gpu.unreadable.empty(); });
+  if (!inventory.driver_version.empty() && is_readable) {
     signature["GPUs"] =
         inventory.devices.empty() ? "none" : tally(inventory.devices, &DeviceInfo::model, true);
     signature["GPU firmware"] = tally(inventory.devices, &DeviceInfo::firmware, false);
@@ -131,12 +132,12 @@ Dictionary signature_of(const TriagedHost& host) {
   return signature;
 }
 
-std::vector<HostDifference> differences_among(TriagedHosts hosts) {
+std::vector<HostDifference> differences_among(HostSpan hosts) {
   const Signatures signatures(hosts);
   std::vector<HostDifference> differences;
   for (const auto& trait : signatures.traits()) {
-    const HostsWithValue job = signatures.groups(trait, &TriagedHost::in_job);
-    const HostsWithValue good = signatures.groups(trait, &TriagedHost::known_good);
+    const HostsWithValue job = signatures.groups(trait, &HostFacts::in_job);
+    const HostsWithValue good = signatures.groups(trait, &HostFacts::known_good);
     for (const auto& [value, holders] : job) {
       const auto& [usual, others] = largest_group(good.empty() ? job : good);
       if (value == usual || good.contains(value)) continue;
@@ -147,12 +148,12 @@ std::vector<HostDifference> differences_among(TriagedHosts hosts) {
   return differences;
 }
 
-void examine_scope(TriagedHosts hosts, bool allow_mixed, Examination& scope) {
+void examine_scope(HostSpan hosts, bool allow_mixed, Examination& scope) {
   for (const auto& host : hosts) check_presence(host, scope);
-  for (const auto& difference : differences_among(hosts)) scope.found(finding_for(difference, allow_mixed));
+  for (const auto& difference : differences_among(hosts)) report(difference, allow_mixed, scope);
   const std::size_t examined = job_hosts(hosts).size();
   const auto good = std::ranges::count_if(
-      hosts, [](const TriagedHost& host) { return host.known_good && host.unexamined.empty(); });
+      hosts, [](const HostFacts& host) { return host.known_good && host.unexamined.empty(); });
   if (examined == 0) return;
   if (good > 0) {
     scope.checked(
@@ -164,4 +165,4 @@ void examine_scope(TriagedHosts hosts, bool allow_mixed, Examination& scope) {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

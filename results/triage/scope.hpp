@@ -1,13 +1,13 @@
 // The scope layer: what the job runs on, and where its hosts differ.
 #pragma once
 
+#include "results/model/host_facts.hpp"
 #include "results/triage/layer.hpp"
-#include "results/triage/triaged_host.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 
 // Each trait that the host is known to have, such as "driver", with its value.
-Dictionary signature_of(const TriagedHost& host);
+Dictionary signature_of(const HostFacts& host);
 
 struct HostDifference {
   std::string trait;
@@ -20,9 +20,9 @@ struct HostDifference {
   MNDIAG_FIELDS(trait, hosts, value, other_hosts, other_value, from_known_good, tied)
 };
 
-std::vector<HostDifference> differences_among(TriagedHosts hosts);
+std::vector<HostDifference> differences_among(HostSpan hosts);
 
 // With `allow_mixed`, every difference is a warning.
-void examine_scope(TriagedHosts hosts, bool allow_mixed, Examination& scope);
+void examine_scope(HostSpan hosts, bool allow_mixed, Examination& scope);
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

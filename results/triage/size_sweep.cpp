@@ -8,7 +8,7 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 // On sound hardware all_reduce can halve beyond two hosts, where trees no longer have the advantage.
@@ -71,33 +71,28 @@ class SweepJudge {
 
  private:
   // A collective is as slow as its slowest member, and does not say which that is.
-  void report(const SizeSweep& sweep, FindingKind kind, const std::string& message, const char* next_step,
-              Severity severity = Severity::error) {
-    collectives_.found({.kind = kind,
-                        .severity = severity,
-                        .scope = sweep.hosts.size() == 1 ? Scope::host : Scope::ambiguous,
-                        .hosts = sweep.hosts,
-                        .message = (sweep.hosts.empty() ? "" : fold_host_names(sweep.hosts) + ": ") + message,
-                        .next_step = next_step,
-                        .topic = kind == FindingKind::slow         ? Topic::speed
-                                 : kind == FindingKind::corruption ? Topic::data
-                                                                   : Topic::nccl});
+  void report(const SizeSweep& sweep, FaultCode code, const std::string& message, const char* next_step,
+              bool is_error = true) {
+    Finding finding =
+        finding_of(code, message, sweep.hosts.size() == 1 ? Scope::host : Scope::ambiguous, next_step);
+    finding.remedy = Remedy::inspect;
+    collectives_.found(sweep.hosts, error_if(is_error, std::move(finding)));
   }
 
-  void report_slow(const SizeSweep& sweep, const std::string& message, Severity severity = Severity::error) {
-    report(sweep, FindingKind::slow, message,
+  void report_slow(const SizeSweep& sweep, const std::string& message, bool is_error = true) {
+    report(sweep, FaultCode::slow_transfer, message,
            "Run 'mndiag --run mnnvbandwidth' on these hosts to find a slow pair, and 'mndiag --run nvloom -p "
            "suite=fabric-stress' to find congestion.",
-           severity);
+           is_error);
   }
 
   bool ended_well(const SizeSweep& sweep) {
     const char* isolate = "Run 'mndiag --run nccl --isolate' on these hosts, to trace it to a device.";
     if (sweep.wrong_data)
-      report(sweep, FindingKind::corruption, label_of(sweep) + " gave wrong results", isolate);
+      report(sweep, FaultCode::wrong_data, label_of(sweep) + " gave wrong results", isolate);
     if (!sweep.error.empty())
-      report(sweep, FindingKind::error, fmt::format("{} ended with: {}", label_of(sweep), sweep.error),
-             isolate);
+      report(sweep, FaultCode::transfer_failed,
+             fmt::format("{} ended with: {}", label_of(sweep), sweep.error), isolate);
     if (!sweep.complete || sweep.points.empty())
       collectives_.missed(label_of(sweep) + " did not get to its end");
     return !sweep.points.empty();
@@ -150,7 +145,7 @@ class SweepJudge {
         fmt::format("scaling breaks between {} and {} hosts: {} reaches {:.4g} GB/s, against {:.4g} {}",
                     below->hosts.size(), sweep.hosts.size(), label_of(sweep), peaks->first, expected,
                     by_transport ? "that the rails carry" : "on " + count_of(below->hosts.size(), "host")),
-        error_if(sweep.backend == Backend::cuda || peaks->first < least_share_on_cpus * expected));
+        sweep.backend == Backend::cuda || peaks->first < least_share_on_cpus * expected);
   }
 
   void check_saved(const SizeSweep& sweep) {
@@ -218,4 +213,4 @@ void examine_sweeps(std::span<const SizeSweep> sweeps, const SweepLimits& limits
   judge.finish();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

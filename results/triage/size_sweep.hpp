@@ -5,7 +5,7 @@
 
 #include "results/triage/layer.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 
 struct SweepPoint {
   std::uint64_t bytes = 0;
@@ -44,4 +44,4 @@ struct SweepLimits {
 
 void examine_sweeps(std::span<const SizeSweep> sweeps, const SweepLimits& limits, Examination& collectives);
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

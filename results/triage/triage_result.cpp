@@ -8,23 +8,23 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 // Below these layers the fault is in hardware or drivers, and a variable would only hide it.
 std::vector<std::string> tuning_for(const LayerResult& layer) {
-  const auto mentions = [&](std::string_view words) {
+  const auto shows = [&](FaultCode code) {
     return std::ranges::any_of(layer.findings, [&](const Finding& finding) {
-      return finding.severity == Severity::error && contains(finding.message, words);
+      return finding.severity == Severity::error && finding.code == code;
     });
   };
   std::vector<std::string> tuning;
   if (layer.name == layer_name(Layer::nccl_selection)) {
-    if (mentions("sockets"))
+    if (shows(FaultCode::socket_fallback))
       tuning.emplace_back("NCCL_NET=IB makes NCCL stop and say why, instead of falling back.");
-    if (mentions("sockets") || mentions("HCA"))
+    if (shows(FaultCode::socket_fallback) || shows(FaultCode::adapters_unused))
       tuning.emplace_back("NCCL_IB_HCA must be unset, or name every rail.");
-    if (mentions("GPUDirect"))
+    if (shows(FaultCode::gpudirect_off))
       tuning.emplace_back(
           "NCCL_NET_GDR_LEVEL sets how far from its adapter a GPU may be and still use GPUDirect.");
   } else if (layer.name == layer_name(Layer::collectives) &&
@@ -36,15 +36,6 @@ std::vector<std::string> tuning_for(const LayerResult& layer) {
   return tuning;
 }
 
-// A run's findings come with advice of their own.
-void withhold_tuning(LayerResult& layer, const std::string& first_bad_layer) {
-  for (auto& finding : layer.findings) {
-    if (contains(finding.next_step, "NCCL_") || contains(finding.next_step, "UCX_"))
-      finding.next_step = fmt::format("Settle {} and the layers below it first.",
-                                      first_bad_layer.empty() ? layer.name : first_bad_layer);
-  }
-}
-
 std::vector<std::string> next_steps_after(const TriageResult& result, const LayerResult* bad) {
   std::vector<std::string> steps;
   std::vector<std::string> open;
@@ -53,9 +44,10 @@ std::vector<std::string> next_steps_after(const TriageResult& result, const Laye
     if (layer.status == Status::Skip && layer.applies) open.push_back(layer.name);
   }
   if (bad != nullptr) {
-    for (const auto& finding : bad->findings) {
-      if (finding.severity == Severity::error && std::ranges::count(steps, finding.next_step) == 0)
-        steps.push_back(finding.next_step);
+    std::vector<Finding> errors = bad->findings;
+    std::erase_if(errors, [](const Finding& finding) { return finding.severity != Severity::error; });
+    for (const auto& step : next_steps_of(errors, result.backend)) {
+      if (std::ranges::count(steps, step) == 0) steps.push_back(step);
     }
     if (!bad->owner.empty())
       steps.push_back(fmt::format("Hand the archive to the owner of {}: {}", bad->name, bad->owner));
@@ -101,7 +93,7 @@ std::vector<std::string> rollback_criteria(const TriageResult& result) {
 
 // In the form of a context: the hosts' values, sorted and joined.
 template <class ValuesOf>
-std::string values_among(TriagedHosts hosts, const ValuesOf& add_values) {
+std::string values_among(HostSpan hosts, const ValuesOf& add_values) {
   std::set<std::string> values;
   for (const auto* host : job_hosts(hosts)) add_values(*host, values);
   values.erase("");
@@ -127,25 +119,22 @@ void draw_conclusions(TriageResult& result) {
     });
   }
   if (result.isolated) result.tuning = tuning_for(*found);
-  for (auto& layer : result.layers) {
-    if (!result.isolated || &layer != bad) withhold_tuning(layer, result.first_bad_layer.value_or(""));
-  }
   result.next_steps = next_steps_after(result, bad);
   result.rollback = rollback_criteria(result);
 }
 
-std::vector<Difference> changes_since(const Context& baseline, TriagedHosts hosts,
-                                      const Dictionary& environment) {
+std::vector<baselines::Difference> changes_since(const baselines::Context& baseline, HostSpan hosts,
+                                                 const Dictionary& environment) {
   const auto of_gpus = [&](std::string DeviceInfo::*member) {
-    return values_among(hosts, [&](const TriagedHost& host, auto& values) {
+    return values_among(hosts, [&](const HostFacts& host, auto& values) {
       for (const auto* gpu : host.gpus()) values.insert(gpu->*member);
     });
   };
   const auto of_hosts = [&](const char* trait) {
     return values_among(
-        hosts, [&](const TriagedHost& host, auto& values) { values.insert(signature_of(host)[trait]); });
+        hosts, [&](const HostFacts& host, auto& values) { values.insert(signature_of(host)[trait]); });
   };
-  Context now = baseline;
+  baselines::Context now = baseline;
   now.environment = environment;
   for (const auto& [name, value] : Dictionary{{"driver", of_hosts("driver")},
                                               {"nccl", of_hosts("mndiag's nccl")},
@@ -157,9 +146,9 @@ std::vector<Difference> changes_since(const Context& baseline, TriagedHosts host
   if (const std::string model = of_gpus(&DeviceInfo::model);
       !model.empty() && baseline.backend == Backend::cuda)
     now.model = model;
-  auto found = mismatches(baseline, now);
-  std::ranges::move(changes(baseline, now), std::back_inserter(found));
+  auto found = baselines::mismatches(baseline, now);
+  std::ranges::move(baselines::changes(baseline, now), std::back_inserter(found));
   return found;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

@@ -4,7 +4,15 @@
 #include "results/baselines/context.hpp"
 #include "results/triage/scope.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
+
+struct DeviceIdentity {
+  int id = 0;
+  std::string uuid;
+  std::string model;
+  std::string serial;
+  MNDIAG_FIELDS(id, uuid, model, serial)
+};
 
 struct HostSignature {
   std::string hostname;
@@ -14,7 +22,8 @@ struct HostSignature {
   std::string time;
   std::string time_zone;
   Dictionary signature;
-  MNDIAG_FIELDS(hostname, in_job, known_good, busy, time, time_zone, signature)
+  std::vector<DeviceIdentity> devices;  // The job's.
+  MNDIAG_FIELDS(hostname, in_job, known_good, busy, time, time_zone, signature, devices)
 };
 
 struct TriageResult {
@@ -34,13 +43,14 @@ struct TriageResult {
   Dictionary environment;  // What the ranks were given.
   std::vector<HostDifference> differences;
   std::string baseline;
-  std::vector<Difference> changes;  // Since the baseline.
+  std::vector<baselines::Difference> changes;  // Since the baseline.
   std::vector<Measurement> measurements;
   std::vector<std::string> runs;
   std::vector<std::string> notices;
-  MNDIAG_FIELDS(id, started, ended, archive, status, failure, first_bad_layer, isolated, layers, next_steps,
-                tuning, rollback, hosts, environment, differences, baseline, changes, measurements, runs,
-                notices)
+  Backend backend = Backend::cuda;
+  MNDIAG_FIELDS(backend, id, started, ended, archive, status, failure, first_bad_layer, isolated, layers,
+                next_steps, tuning, rollback, hosts, environment, differences, baseline, changes,
+                measurements, runs, notices)
 
   // Withdraws the verdict, and keeps what was found.
   void set_failure(Failure cause);
@@ -50,7 +60,7 @@ struct TriageResult {
 void draw_conclusions(TriageResult& result);
 
 // As far as a baseline's context has the same: the hosts' versions, their GPUs and the ranks' environment.
-std::vector<Difference> changes_since(const Context& baseline, TriagedHosts hosts,
-                                      const Dictionary& environment);
+std::vector<baselines::Difference> changes_since(const baselines::Context& baseline, HostSpan hosts,
+                                                 const Dictionary& environment);
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

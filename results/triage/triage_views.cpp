@@ -9,41 +9,45 @@
 #include "results/rendering/table.hpp"
 #include "results/triage/gpu_nic.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
-std::string section(std::string_view title, const std::vector<std::string>& items, const Style& style) {
+std::string section(std::string_view title, const std::vector<std::string>& items,
+                    const rendering::Style& style) {
   std::string text = items.empty() ? "" : fmt::format("\n{}\n", title);
-  for (const auto& item : items) text += paragraph("  - ", item, style);
+  for (const auto& item : items) text += rendering::paragraph("  - ", item, style);
   return text;
 }
 
-std::string verdict_line(const TriageResult& result, const Style& style) {
+std::string verdict_line(const TriageResult& result, const std::vector<Finding>& findings,
+                         const rendering::Style& style) {
   if (!result.status) return "What triage had found by then:\n";
-  const std::string status = coloured(*result.status, style);
+  const std::string status = rendering::coloured(*result.status, style);
   if (result.first_bad_layer)
     return fmt::format("triage: {}. The first bad layer is {}.\n", status, *result.first_bad_layer);
-  return fmt::format("triage: {}. No {}layer is bad.\n", status,
+  const std::string warnings = count_of_warnings(findings);
+  return fmt::format("triage: {}{}. No {}layer is bad.\n", status,
+                     warnings.empty() ? "" : ", with " + warnings,
                      result.status == Status::Pass ? "" : "checked ");
 }
 
-std::string layer_rows(const TriageResult& result, const Style& style) {
-  std::vector<Row> rows{{"Layer", "Status", ""}};
+std::string layer_rows(const TriageResult& result, const rendering::Style& style) {
+  std::vector<rendering::Row> rows{{"Layer", "Status", ""}};
   for (const auto& layer : result.layers)
     rows.push_back({layer.name, std::string(name_of(layer.status)), layer.reason});
-  return "\n" + columns(rows, style);
+  return "\n" + rendering::columns(rows, style);
 }
 
-std::string changes_text(const TriageResult& result, const Style& style) {
+std::string changes_text(const TriageResult& result, const rendering::Style& style) {
   if (result.baseline.empty()) return "";
   std::vector<std::string> items;
-  for (const auto& change : result.changes) items.push_back(describe({change}));
+  for (const auto& change : result.changes) items.push_back(baselines::describe({change}));
   if (items.empty()) items.emplace_back("No change was seen.");
   return section("Changed since the baseline " + printable(result.baseline), items, style);
 }
 
-Row pci_cells(std::string name, const std::string& what, const PciDevice* device) {
-  Row row{std::move(name), "", "", "", what};
+rendering::Row pci_cells(std::string name, const std::string& what, const PciDevice* device) {
+  rendering::Row row{std::move(name), "", "", "", what};
   if (device == nullptr) return row;
   row[1] = device->address;
   row[2] = device->numa_node ? std::to_string(*device->numa_node) : "";
@@ -54,21 +58,21 @@ Row pci_cells(std::string name, const std::string& what, const PciDevice* device
   return row;
 }
 
-std::string distances_text(const TriagedHost& host, const Style& style) {
-  std::vector<Row> rows{{""}};
+std::string distances_text(const HostFacts& host, const rendering::Style& style) {
+  std::vector<rendering::Row> rows{{""}};
   for (const auto& port : host.hardware.rdma_ports) rows[0].push_back(port.name());
   for (const auto* gpu : host.gpus()) {
-    Row& row = rows.emplace_back(Row{fmt::format("GPU {}", gpu->id)});
+    rendering::Row& row = rows.emplace_back(rendering::Row{fmt::format("GPU {}", gpu->id)});
     for (const auto& port : host.hardware.rdma_ports)
       row.emplace_back(name_of(distance_between(host.hardware, *gpu, port)));
   }
-  return rows.size() > 1 && rows[0].size() > 1 ? "\n" + columns(rows, style, 2) : "";
+  return rows.size() > 1 && rows[0].size() > 1 ? "\n" + rendering::columns(rows, style, 2) : "";
 }
 
 }  // namespace
 
 Json triage_document(const TriageResult& result) {
-  Json document = document_header("triage", result.failure);
+  Json document = rendering::document_header("triage", result.failure);
   Json members = to_json_value(result);
   members.erase("failure");
   Json findings = Json::array();
@@ -87,24 +91,25 @@ Json triage_document(const TriageResult& result) {
   return document;
 }
 
-std::string triage_text(const TriageResult& result, const Style& style) {
-  if (result.failure && result.layers.empty()) return failure_text(*result.failure, style);
+std::string triage_text(const TriageResult& result, const rendering::Style& style) {
+  if (result.failure && result.layers.empty()) return rendering::failure_text(*result.failure, style);
   std::vector<Finding> findings;
   for (const auto& layer : result.layers) {
     for (const auto& finding : layer.findings)
       findings.emplace_back(finding).message = layer.name + ": " + finding.message;
   }
   std::ranges::stable_sort(findings, {}, &Finding::severity);
-  return verdict_line(result, style) + layer_rows(result, style) + findings_text(findings, style) +
-         changes_text(result, style) + notices_text(result.notices, style) +
+  return verdict_line(result, findings, style) + layer_rows(result, style) +
+         rendering::findings_text(findings, style) + changes_text(result, style) +
+         rendering::notices_text(result.notices, style) +
          (result.archive.empty() ? "" : fmt::format("\nArchive: {}\n", printable(result.archive))) +
-         (result.failure
-              ? "\n" + failure_text(*result.failure, style)
-              : next_steps_text(result.next_steps, style) + section("Worth trying", result.tuning, style));
+         (result.failure ? "\n" + rendering::failure_text(*result.failure, style)
+                         : rendering::next_steps_text(result.next_steps, style) +
+                               section("Worth trying", result.tuning, style));
 }
 
 std::string handover_text(const TriageResult& result) {
-  const Style plain;
+  const rendering::Style plain;
   std::vector<std::string> owners;
   for (const auto& layer : result.layers) {
     if (!layer.owner.empty()) owners.push_back(layer.name + ": " + layer.owner);
@@ -117,9 +122,9 @@ std::string handover_text(const TriageResult& result) {
          section("Owners", owners, plain) + section("The hosts' clocks at the first reading", clocks, plain);
 }
 
-std::string topology_text(const TriagedHost& host) {
-  const Style wide{.width = 400};
-  std::vector<Row> rows{{"Part", "PCI address", "NUMA node", "PCIe link", ""}};
+std::string topology_text(const HostFacts& host) {
+  const rendering::Style wide{.width = 400};
+  std::vector<rendering::Row> rows{{"Part", "PCI address", "NUMA node", "PCIe link", ""}};
   const HostHardware& hardware = host.hardware;
   for (const auto* gpu : host.gpus()) {
     rows.push_back(pci_cells(
@@ -137,7 +142,7 @@ std::string topology_text(const TriagedHost& host) {
                              port.state + (port.megabits ? fmt::format(", {} Mb/s", *port.megabits) : ""),
                              hardware.pci_device(port.pci_address)));
   }
-  return printable(host.name) + "\n" + columns(rows, wide, 2) + distances_text(host, wide) + "\n";
+  return printable(host.name) + "\n" + rendering::columns(rows, wide, 2) + distances_text(host, wide) + "\n";
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

@@ -2,118 +2,90 @@
 
 #include <fmt/format.h>
 
-#include <map>
+#include <algorithm>
 #include <set>
 
-#include "results/model/text.hpp"
+#include "results/checks/checks.hpp"
+#include "results/model/host_list.hpp"
 #include "results/model/xid.hpp"
 
-namespace mndiag {
+namespace mndiag::verdicts {
 namespace {
 
-constexpr const char* check_links =
-    "Check its links with 'nvidia-smi nvlink -s' and '-e', and the switch's log.";
-
-void judge_initial_state(const Subject& subject, int usual_nvlinks, Ledger& ledger) {
-  const DeviceInfo& device = *subject.info;
-  const Ranks self{subject.rank};
-  const std::string reset = fmt::format("Reset GPU {} of {} when it is idle.", device.id, subject.host->name);
-  if (device.row_remap_failed) {
-    ledger.blame(
-        self, {.message = "a faulty memory row could not be remapped",
-               .next_step = fmt::format("Drain {}, and have GPU {} replaced.", subject.host->name, device.id),
-               .topic = Topic::ecc});
-  } else if (device.row_remap_pending || device.uncorrected_ecc_errors > 0U) {
-    ledger.warn(self, {.message = device.row_remap_pending ? "a memory row is waiting to be remapped"
-                                                           : "it had uncorrectable ECC errors before the run",
-                       .next_step = reset,
-                       .topic = Topic::ecc});
+// On the `shaken` hosts, what the run did to the links does not count.
+std::vector<HostFacts> facts_of(const RunRecords& evidence, const std::set<std::string>& shaken) {
+  std::vector<HostFacts> hosts;
+  for (const auto& planned : evidence.plan().hosts) {
+    HostFacts& host = hosts.emplace_back(HostFacts{.name = planned.name, .inventory = planned.inventory});
+    host.in_job = !planned.inventory.devices.empty();
+    std::ranges::transform(planned.inventory.devices, std::back_inserter(host.chosen), &DeviceInfo::id);
+    std::ranges::copy(planned.other_devices, std::back_inserter(host.inventory.devices));
   }
-  if (!device.recovery_action.empty()) {
-    ledger.blame(self, {.message = fmt::format("the driver says that it needs: {}", device.recovery_action),
-                        .next_step = fmt::format("Drain {}, do that, and run again.", subject.host->name)});
-  }
-  if (device.active_nvlinks.value_or(usual_nvlinks) < usual_nvlinks) {
-    ledger.warn(self, {.message = fmt::format("{} NVLinks are up, where others of its model have {}",
-                                              *device.active_nvlinks, usual_nvlinks),
-                       .next_step = check_links,
-                       .topic = Topic::nvlink});
-  } else if (device.fabric_degraded) {
-    ledger.warn(self, {.message = "the fabric reports degraded bandwidth",
-                       .next_step = check_links,
-                       .topic = Topic::nvlink});
-  }
-}
-
-void judge_health(const Subject& subject, const record::Health& health, Ledger& ledger) {
-  const Ranks self{subject.rank};
-  if (health.corrected_ecc_errors > 0) {
-    ledger.warn(self, {.message = fmt::format("{} corrected ECC error(s) during the run",
-                                              health.corrected_ecc_errors),
-                       .next_step = "Keep an eye on it: 'nvidia-smi -q -d ECC,ROW_REMAPPER'.",
-                       .topic = Topic::ecc});
-  }
-  std::vector<std::string> counters;
-  for (const auto& [name, count] : health.nvlink_errors)
-    counters.push_back(fmt::format("{} {}", count, name));
-  if (health.nvlinks_lost > 0) {
-    ledger.suspect(
-        self, {.scope = Scope::link,
-               .message = fmt::format("{} went down during the run", count_of(health.nvlinks_lost, "NVLink")),
-               .next_step = check_links,
-               .topic = Topic::nvlink});
-  } else if (!counters.empty()) {
-    ledger.warn(self, {.message = fmt::format("NVLink errors during the run: {}", join(counters, ", ")),
-                       .next_step = check_links,
-                       .topic = Topic::nvlink});
-  }
-  if (!health.slowdowns.empty()) {
-    ledger.warn(self,
-                {.kind = FindingKind::slow,
-                 .message = fmt::format(
-                     "its clocks were slowed ({}){}", join(health.slowdowns, ", "),
-                     health.max_temperature ? fmt::format(", at up to {} C", *health.max_temperature) : ""),
-                 .next_step = fmt::format("Check the cooling and power supply of {}.", subject.host->name),
-                 .topic = Topic::speed});
-  }
-}
-
-void judge_lesser_xids(const Subject& subject, bool explained, Ledger& ledger) {
-  std::set<int> seen;
-  for (const auto* xid : subject.all<record::Xid>()) {
-    const XidWeight weight = xid_weight(xid->code);
-    if (weight == XidWeight::device || !seen.insert(xid->code).second) continue;
-    Finding finding{.message = describe_xid(xid->code), .topic = Topic::xid, .xid = xid->code};
-    if (weight == XidWeight::either_end && !explained) {
-      finding.scope = Scope::link;
-      finding.next_step = check_links;
-      ledger.suspect({subject.rank}, std::move(finding));
-    } else {
-      finding.next_step = explained ? "" : fmt::format("Read the kernel log of {}.", subject.host->name);
-      ledger.warn({subject.rank}, std::move(finding));
+  for (const auto& subject : evidence.subjects()) {
+    HostFacts& host = hosts[subject.host_number];
+    const bool with_links = !shaken.contains(host.name);
+    if (const auto* health = subject.last<record::Health>()) {
+      record::Health& load = host.under_load[subject.info->id] = *health;
+      if (!with_links) load.nvlinks_lost = 0;
     }
+    const auto* unmappable = subject.first<record::NoPeerAccess>();
+    if (unmappable == nullptr || !with_links) continue;
+    // The GPUs that did not take part were not asked, and would hide that this one reaches none of those that
+    // did.
+    auto& peers = std::ranges::find(host.inventory.devices, subject.info->id, &DeviceInfo::id)->nvlink_peers;
+    for (const int rank : unmappable->ranks) {
+      if (evidence.is_rank(rank)) std::erase(peers, evidence[rank].info->id);
+    }
+    if (unmappable->ranks.size() > 1 && unmappable->ranks.size() + 1 == host.chosen.size()) peers.clear();
   }
+  return hosts;
 }
 
-// For each model, the number of links that most of its devices have up; the higher, if two are as common.
-std::map<std::string, int> usual_nvlink_counts(const Evidence& evidence) {
-  std::map<std::string, std::map<int, int>> frequencies;
-  for (const auto& subject : evidence.subjects())
-    ++frequencies[subject.info->model][subject.info->active_nvlinks.value_or(0)];
-  std::map<std::string, int> usual;
-  for (const auto& [model, counts] : frequencies) {
-    int most = 0;
-    for (const auto& [links, devices] : counts) {
-      if (devices >= most) usual[model] = links;
-      most = std::max(most, devices);
-    }
+// The first that is not a mere consequence. Stopping the ranks causes Xid 45 on healthy GPUs too.
+const record::LoggedXid* telling_xid(const Subject& subject) {
+  for (const auto* xid : subject.all<record::LoggedXid>()) {
+    if (xid_row(xid->code).weight != XidWeight::note) return xid;
   }
-  return usual;
+  return nullptr;
+}
+
+void cite_xid(const record::LoggedXid& xid, const std::string& device, Report& report) {
+  const auto concerns_device = [&](const Finding& finding) {
+    return std::ranges::count(finding.devices, device) > 0;
+  };
+  const auto has_it = [&](const Finding& finding) {
+    return concerns_device(finding) && finding.xid == xid.code;
+  };
+  const std::string sentence =
+      fmt::format("{} logged {}; see {}:{} in the run folder.", describe_devices({device}, Backend::cuda),
+                  describe_xid(xid.code), xid.file, xid.line);
+  // A defect in the GPU's state was there whatever it logged.
+  const auto error = std::ranges::find_if(report.findings, [&](const Finding& finding) {
+    return finding.severity == Severity::error && concerns_device(finding) &&
+           (row_of(finding.code).sign == FaultSign::event || finding.code == FaultCode::gpu_lost);
+  });
+  if (error == report.findings.end()) {
+    if (std::ranges::none_of(report.findings, has_it)) report.notices.push_back(sentence);
+    return;
+  }
+  if (has_it(*error)) return;
+  error->message += (error->message.ends_with('.') ? " " : ". ") + sentence;
+
+  // A repair goes by a finding's Xid. It must not reach other devices, or excuse this one as an application's
+  // bug.
+  const Finding logged = locate(finding_of_xid(xid.code), {device}, Backend::cuda);
+  if (error->devices.size() != 1 || error->xid || logged.severity != Severity::error) return;
+  error->xid = xid.code;
+  if (logged.remedy <= error->remedy) return;
+  if (error->code != FaultCode::wrong_data) error->code = logged.code;
+  error->part = logged.part;
+  error->remedy = logged.remedy;
+  error->next_step = logged.next_step;
 }
 
 }  // namespace
 
-void excuse_occupied_devices(const Evidence& evidence, Ledger& ledger) {
+void excuse_occupied_devices(const RunRecords& evidence, Ledger& ledger) {
   for (const auto& subject : evidence.subjects()) {
     const auto* error = subject.first<record::Error>();
     if (const auto* intruder = subject.first<record::Intruder>()) {
@@ -125,15 +97,44 @@ void excuse_occupied_devices(const Evidence& evidence, Ledger& ledger) {
   }
 }
 
-void judge_condition(const Evidence& evidence, Ledger& ledger) {
-  // A device that breaks down makes its peers report link faults too.
-  const bool explained = !ledger.blamed().empty();
-  const auto usual_nvlinks = usual_nvlink_counts(evidence);
+void judge_lesser_xids(const RunRecords& evidence, bool after_breakdown, Ledger& ledger) {
   for (const auto& subject : evidence.subjects()) {
-    judge_initial_state(subject, usual_nvlinks.at(subject.info->model), ledger);
-    if (const auto* health = subject.last<record::Health>()) judge_health(subject, *health, ledger);
-    judge_lesser_xids(subject, explained, ledger);
+    std::set<int> seen;
+    for (const auto* xid : subject.all<record::Xid>()) {
+      const XidWeight weight = xid_row(xid->code).weight;
+      if (weight == XidWeight::device || !seen.insert(xid->code).second) continue;
+      Finding finding = finding_of_xid(xid->code);
+      if (after_breakdown) {
+        finding.scope = Scope::device;
+        finding.remedy = Remedy::none;
+        finding.next_step = "Nothing, unless it comes back once the failure is mended.";
+      }
+      // Whether one that may be shared is the cause, only the other ranks' errors can tell.
+      if (weight == XidWeight::may_be_shared) finding.severity = Severity::warning;
+      const bool is_echo =
+          after_breakdown || (weight != XidWeight::either_end && !subject.has<record::Completed>());
+      is_echo ? ledger.warn({subject.rank}, std::move(finding))
+              : ledger.enter({subject.rank}, std::move(finding));
+    }
   }
 }
 
-}  // namespace mndiag
+std::vector<Finding> defects_in(const RunRecords& evidence, const std::vector<Finding>& breakdowns) {
+  if (evidence.plan().backend != Backend::cuda) return {};
+  // A GPU that breaks down takes the links and mappings of its host's other GPUs with it.
+  std::set<std::string> shaken;
+  for (const auto& finding : breakdowns) {
+    if (finding.xid || finding.topic == Topic::xid || finding.topic == Topic::ecc ||
+        finding.topic == Topic::cuda)
+      shaken.insert(finding.hosts.begin(), finding.hosts.end());
+  }
+  return checks::check_hosts(facts_of(evidence, shaken)).findings;
+}
+
+void cite_logged_xids(const RunRecords& evidence, Report& report) {
+  for (const auto& subject : evidence.subjects()) {
+    if (const auto* xid = telling_xid(subject)) cite_xid(*xid, evidence.name(subject.rank), report);
+  }
+}
+
+}  // namespace mndiag::verdicts

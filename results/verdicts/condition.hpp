@@ -2,13 +2,19 @@
 
 #include "results/verdicts/ledger.hpp"
 
-namespace mndiag {
+namespace mndiag::verdicts {
 
 // Excuses the devices on which someone else's process appeared.
-void excuse_occupied_devices(const Evidence& evidence, Ledger& ledger);
+void excuse_occupied_devices(const RunRecords& evidence, Ledger& ledger);
 
-// Reports what the driver says of each device's condition, before and during the run, short of the faults
-// that blame_direct_faults() covers.
-void judge_condition(const Evidence& evidence, Ledger& ledger);
+// Enters the Xids that blame_direct_faults() does not cover. After a breakdown they are only its echo.
+void judge_lesser_xids(const RunRecords& evidence, bool after_breakdown, Ledger& ledger);
 
-}  // namespace mndiag
+// What the checks find in each GPU's state, before and during the run. A defect fails its GPU, but explains
+// no other trouble, since the GPU may have worked all the same.
+std::vector<Finding> defects_in(const RunRecords& evidence, const std::vector<Finding>& breakdowns);
+
+// Gives each error the Xid that its GPU logged. It changes no verdict.
+void cite_logged_xids(const RunRecords& evidence, Report& report);
+
+}  // namespace mndiag::verdicts

@@ -7,12 +7,9 @@
 #include <set>
 
 #include "results/model/xid.hpp"
-#include "results/verdicts/direct_faults.hpp"
 
-namespace mndiag {
+namespace mndiag::verdicts {
 namespace {
-
-constexpr const char* narrow_down = "Run again with --isolate to narrow it down, and read the ranks' logs.";
 
 const record::Error* error_from(const Subject& subject, ErrorSource source) {
   const auto* error = subject.first<record::Error>();
@@ -30,10 +27,18 @@ bool is_stuck_only_on_a_peer(const Subject& subject) {
   return halted != nullptr && stalled(Reach::peers) && !stalled(Reach::local);
 }
 
+bool saw_nvlink_fault(const Subject& subject) {
+  const auto* health = subject.last<record::Health>();
+  return (health != nullptr && health->nvlinks_lost > 0) ||
+         std::ranges::any_of(subject.all<record::Xid>(), [](const auto* xid) {
+           return xid_row(xid->code).weight == XidWeight::either_end;
+         });
+}
+
 // Each step returns whether it has explained the run.
 class Inference {
  public:
-  Inference(const Evidence& evidence, Ledger& ledger) : evidence_(evidence), ledger_(ledger) {}
+  Inference(const RunRecords& evidence, Ledger& ledger) : evidence_(evidence), ledger_(ledger) {}
 
   void run() {
     for (const auto step : {&Inference::failed_probes, &Inference::shared_xid, &Inference::link_errors,
@@ -70,15 +75,10 @@ class Inference {
       Finding finding = describe(evidence_[ranks.front()]);
       finding.scope = Scope::ambiguous;
       finding.message += ". Nothing sets one of them apart";
-      finding.next_step = narrow_down;
-      ledger_.suspect(ranks, std::move(finding));
+      ledger_.enter(ranks, std::move(finding));
       return true;
     }
-    for (const int rank : ranks) {
-      Finding finding = describe(evidence_[rank]);
-      finding.next_step = advice_for_device(evidence_, rank);
-      ledger_.blame({rank}, std::move(finding));
-    }
+    for (const int rank : ranks) ledger_.enter({rank}, describe(evidence_[rank]));
     return true;
   }
 
@@ -106,38 +106,29 @@ class Inference {
   static Finding describe_probe(const Subject& subject) {
     const auto* probe = subject.last<record::Probe>();
     if (const auto* error = subject.first<record::Error>(); error != nullptr && probe != nullptr) {
-      return {
-          .message = fmt::format("{}; it also failed when tested alone: {}", error->message, probe->detail),
-          .topic = Topic::cuda};
+      return finding_of(FaultCode::device_error, fmt::format("{}; it also failed when tested alone: {}",
+                                                             error->message, probe->detail));
     }
-    return {.kind = FindingKind::hang,
-            .message = fmt::format("stuck: {}",
-                                   probe != nullptr ? probe->detail : "a call to the device did not return"),
-            .topic = Topic::aborted};
+    return finding_of(FaultCode::hang,
+                      "stuck: " + (probe != nullptr ? probe->detail : "a call to the device did not return"));
   }
 
   static const record::Xid* shared_xid_of(const Subject& subject) {
     for (const auto* xid : subject.all<record::Xid>()) {
-      if (xid_weight(xid->code) == XidWeight::may_be_shared) return xid;
+      if (xid_row(xid->code).weight == XidWeight::may_be_shared) return xid;
     }
     return nullptr;
   }
 
   bool shared_xid() {
     const Ranks ranks = candidates([](const Subject& subject) { return shared_xid_of(subject) != nullptr; });
-    return settle(ranks, ranks.size() == 1, [](const Subject& subject) -> Finding {
-      const int code = shared_xid_of(subject)->code;
-      return {.message = describe_xid(code), .topic = Topic::xid, .xid = code};
-    });
+    return settle(ranks, ranks.size() == 1,
+                  [](const Subject& subject) { return finding_of_xid(shared_xid_of(subject)->code); });
   }
 
   bool link_errors() {
     // An NVLink fault that the driver has reported explains the errors that follow from it.
-    if (std::ranges::any_of(ledger_.findings(), [](const Finding& finding) {
-          return finding.severity == Severity::error && finding.scope == Scope::link;
-        })) {
-      return true;
-    }
+    if (!evidence_.where(saw_nvlink_fault).empty()) return true;
     if (!device_error_ranks().empty()) return false;
     std::set<int> ends;
     std::string message;
@@ -148,11 +139,9 @@ class Inference {
       message = error.message;
     }
     if (ends.empty()) return false;
-    ledger_.suspect({ends.begin(), ends.end()},
-                    {.scope = ends.size() <= 2 ? Scope::link : Scope::ambiguous,
-                     .message = fmt::format("an error between devices: {}", message),
-                     .next_step = "Check the links with 'nvidia-smi nvlink -e', and the switch's log.",
-                     .topic = Topic::nvlink});
+    ledger_.enter({ends.begin(), ends.end()},
+                  finding_on_path(FaultCode::transfer_failed, "an error between devices: " + message,
+                                  Path::nvlink, ends.size() <= 2 ? Scope::link : Scope::ambiguous));
     return true;
   }
 
@@ -165,8 +154,8 @@ class Inference {
     const Ranks ranks = device_error_ranks();
     return settle(ranks, ranks.size() == 1, [](const Subject& subject) -> Finding {
       const auto& error = *subject.first<record::Error>();
-      return {.message = fmt::format("error during {}: {}", error.phase, error.message),
-              .topic = Topic::cuda};
+      return finding_of(FaultCode::device_error,
+                        fmt::format("error during {}: {}", error.phase, error.message));
     });
   }
 
@@ -180,13 +169,10 @@ class Inference {
         candidates([](const Subject& subject) { return subject.has<record::LauncherLost>(); });
     if (ranks.empty()) return false;
     const auto& lost = *evidence_[ranks.front()].first<record::LauncherLost>();
-    Finding finding{.kind = FindingKind::crash,
-                    .scope = lost.on_this_host ? Scope::host : Scope::ambiguous,
-                    .message = fmt::format("{}. This is no verdict on the devices", lost.detail),
-                    .next_step = "Read logs/mpirun.log in the run folder, find what ended it, and run again.",
-                    .topic = Topic::aborted};
-    if (lost.on_this_host) ledger_.suspect(ranks, finding);
-    if (!lost.on_this_host) ledger_.warn({}, finding);
+    const Finding finding =
+        finding_of(FaultCode::launcher_lost, lost.detail + ". This is no verdict on the devices",
+                   lost.on_this_host ? Scope::host : Scope::ambiguous);
+    lost.on_this_host ? ledger_.enter(ranks, finding) : ledger_.warn({}, finding);
     return true;
   }
 
@@ -197,10 +183,9 @@ class Inference {
         return ended != nullptr && ended->ending == ending && !subject.has<record::Halted>();
       });
       const auto describe = [&](const Subject& subject) -> Finding {
-        return {.kind = FindingKind::crash,
-                .message = fmt::format("its process {} during {}", name_of(ending),
-                                       subject.first<record::Ended>()->state.phase),
-                .topic = Topic::aborted};
+        return finding_of(FaultCode::crash,
+                          fmt::format("its process, rank {}, {} during {}", subject.rank, name_of(ending),
+                                      subject.first<record::Ended>()->state.phase));
       };
       // MPI also exits when it loses a connection, so an exit with other signs of that proves nothing.
       if (settle(ranks, ranks.size() == 1 && (ending == Ending::aborted || communication_errors().empty()),
@@ -221,9 +206,8 @@ class Inference {
 
   static Finding describe_stall(const Subject& subject) {
     const auto& stall = *subject.first<record::Stall>();
-    return {.kind = FindingKind::hang,
-            .message = fmt::format("no progress in {} for {:.0f} s", stall.lane, stall.seconds),
-            .topic = Topic::aborted};
+    return finding_of(FaultCode::hang,
+                      fmt::format("no progress in {} for {:.0f} s", stall.lane, stall.seconds));
   }
 
   // The others wait inside an operation that this rank has not begun, though it has nothing else to wait for.
@@ -247,9 +231,7 @@ class Inference {
              });
     });
     return settle(ranks, outnumbered_by_healthy(ranks), [](const Subject&) -> Finding {
-      return {.kind = FindingKind::hang,
-              .message = "never entered the operation in which the others waited",
-              .topic = Topic::aborted};
+      return finding_of(FaultCode::hang, "never entered the operation in which the others waited");
     });
   }
 
@@ -260,12 +242,11 @@ class Inference {
       ends.insert({rank, evidence_.is_rank(peer) ? peer : rank});
     }
     if (ends.empty()) return false;
-    ledger_.suspect({ends.begin(), ends.end()},
-                    {.kind = FindingKind::hang,
-                     .scope = ends.size() == 2 ? Scope::link : Scope::ambiguous,
-                     .message = "transfers between them hang, while their own work goes on",
-                     .next_step = "Run '--run mnnvbandwidth -p gpuPairs=all' to tell the link from its ends.",
-                     .topic = Topic::aborted});
+    Finding finding =
+        finding_on_path(FaultCode::hang, "transfers between them hang, while their own work goes on",
+                        Path::nvlink, ends.size() == 2 ? Scope::link : Scope::ambiguous);
+    finding.next_step = "Run '--run mnnvbandwidth -p gpuPairs=all' to tell the link from its ends.";
+    ledger_.enter({ends.begin(), ends.end()}, std::move(finding));
     return true;
   }
 
@@ -279,20 +260,18 @@ class Inference {
     if (ranks.empty()) return false;
     const auto& error = *evidence_[ranks.front()].first<record::Error>();
     if (communication_errors().empty()) {
-      ledger_.note(
-          {}, {.scope = Scope::ambiguous,
-               .message = fmt::format("the workload failed on {}: {}. This is no verdict on the hardware",
-                                      evidence_.describe(ranks), error.message),
-               .next_step =
-                   "Check that the hosts have the same CUDA and NCCL; if they do, report this as a bug."});
+      ledger_.enter(
+          {}, finding_of(FaultCode::workload_error,
+                         fmt::format("the workload failed on {}: {}. This is no verdict on the hardware",
+                                     evidence_.describe(ranks), error.message),
+                         Scope::ambiguous));
       return true;
     }
-    ledger_.suspect(unfinished(),
-                    {.scope = Scope::ambiguous,
-                     .message = fmt::format("communication failed, as seen by {}: {}",
-                                            evidence_.describe(communication_errors()), error.message),
-                     .next_step = narrow_down,
-                     .topic = Topic::nccl});
+    ledger_.enter(unfinished(),
+                  finding_of(FaultCode::transfer_failed,
+                             fmt::format("communication failed, as seen by {}: {}",
+                                         evidence_.describe(communication_errors()), error.message),
+                             Scope::ambiguous));
     return true;
   }
 
@@ -302,8 +281,8 @@ class Inference {
     Finding finding = describe_stall(evidence_[ranks.front()]);
     finding.scope = Scope::ambiguous;
     finding.message += ". No device fails on its own, which points to the network between them";
-    finding.next_step = narrow_down;
-    ledger_.suspect(unfinished(), std::move(finding));
+    finding.part = FaultPart::network;
+    ledger_.enter(unfinished(), std::move(finding));
     return true;
   }
 
@@ -311,16 +290,16 @@ class Inference {
     return candidates([](const Subject&) { return true; });
   }
 
-  const Evidence& evidence_;
+  const RunRecords& evidence_;
   Ledger& ledger_;
 };
 
 }  // namespace
 
-void infer_fault(const Evidence& evidence, Ledger& ledger) { Inference(evidence, ledger).run(); }
+void infer_fault(const RunRecords& evidence, Ledger& ledger) { Inference(evidence, ledger).run(); }
 
-bool blame_failed_fresh_probes(const Evidence& evidence, Ledger& ledger) {
+bool blame_failed_fresh_probes(const RunRecords& evidence, Ledger& ledger) {
   return Inference(evidence, ledger).failed_fresh_probes();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

@@ -4,19 +4,21 @@
 
 #include <algorithm>
 
+#include "results/baselines/judgement.hpp"
+#include "results/checks/checks.hpp"
 #include "results/model/xid.hpp"
 #include "results/verdicts/condition.hpp"
 #include "results/verdicts/direct_faults.hpp"
 #include "results/verdicts/inferred_faults.hpp"
 #include "results/verdicts/nvidia_log.hpp"
 #include "results/verdicts/observations.hpp"
-#include "results/verdicts/prerequisites.hpp"
+#include "results/verdicts/paths.hpp"
 #include "results/verdicts/slow_devices.hpp"
 #include "results/verdicts/thresholds.hpp"
 #include "results/verdicts/transfer_faults.hpp"
 #include "results/verdicts/wrong_data.hpp"
 
-namespace mndiag {
+namespace mndiag::verdicts {
 namespace {
 
 // The records of each launch, which follow each other. A rank's death or error means something only beside
@@ -36,19 +38,15 @@ std::vector<std::span<const Record>> launches_of(std::span<const Record> records
 bool blame_without_comparing_transfers(const Plan& plan, std::span<const Record> records, Ledger& ledger) {
   bool found = false;
   for (const auto launch : launches_of(records)) {
-    const Evidence evidence(plan, launch);
+    const RunRecords evidence(plan, launch);
     const bool direct = blame_direct_faults(evidence, ledger);
     found |= direct || (plan.counts_transfers() && blame_failed_fresh_probes(evidence, ledger));
   }
   return found;
 }
 
-bool has_errors(const Ledger& ledger) {
-  return std::ranges::count(ledger.findings(), Severity::error, &Finding::severity) > 0;
-}
-
 // Empty for a device that has earned a Pass.
-std::vector<std::string> reasons_not_to_pass(const Evidence& evidence, const Evidence& last_launch,
+std::vector<std::string> reasons_not_to_pass(const RunRecords& evidence, const RunRecords& last_launch,
                                              const Ledger& ledger) {
   std::string cut_short = "the run ended before it had finished its work";
   const Ranks occupied =
@@ -74,12 +72,13 @@ std::vector<std::string> reasons_not_to_pass(const Evidence& evidence, const Evi
   return reasons;
 }
 
-std::vector<HostReport> host_reports(const Evidence& evidence, const Ledger& ledger,
+std::vector<HostReport> host_reports(const RunRecords& evidence, const Ledger& ledger,
                                      const std::vector<std::string>& reasons) {
   std::vector<HostReport> hosts;
   for (const auto& host : evidence.plan().hosts) {
     hosts.push_back({host.name, Status::Pass, false, host.inventory.workload.version,
                      host.inventory.driver_version, host.rack});
+    hosts.back().active_ports = host.inventory.active_ports;
   }
   for (const auto& subject : evidence.subjects()) {
     const Ledger::Entry& entry = ledger.entry(subject.rank);
@@ -97,29 +96,34 @@ std::vector<HostReport> host_reports(const Evidence& evidence, const Ledger& led
   return hosts;
 }
 
-}  // namespace
-
-Report judge(const Plan& plan, std::span<const Record> records) {
-  const Evidence evidence(plan, records);
+Report judge_records(const Plan& plan, std::span<const Record> records) {
+  const RunRecords evidence(plan, records);
   const auto launches = launches_of(records);
   Ledger ledger(evidence);
+  Outliers outliers;
+
   excuse_occupied_devices(evidence, ledger);
   bool explained = blame_without_comparing_transfers(plan, records, ledger);
   const NvidiaLog nvidia_log(evidence);
   explained |= nvidia_log.judge(ledger, explained);
-  const auto outliers = judge_transfers(evidence, ledger);
-  explained |= has_errors(ledger);
+  const std::vector<Finding> breakdowns = ledger.findings();
+  judge_transfers(evidence, ledger, outliers);
+  explained |= ledger.has_cause();
   explained |= trace_wrong_data(evidence, ledger);
-  judge_condition(evidence, ledger);
+  const auto is_breakdown = [](const Finding& finding) {
+    return finding.is_traced() && finding.kind != FindingKind::slow;
+  };
+  judge_lesser_xids(evidence, std::ranges::any_of(ledger.findings(), is_breakdown), ledger);
   for (const auto launch : launches) {
-    if (!explained) infer_fault(Evidence(plan, launch), ledger);
+    if (!explained) infer_fault(RunRecords(plan, launch), ledger);
   }
-  judge_prerequisites(evidence, ledger);
-  judge_device_rates(evidence, ledger);
+  auto reasons = reasons_not_to_pass(evidence, RunRecords(plan, launches.back()), ledger);
+  nvidia_log.withhold_passes(reasons);
+
+  judge_pair_figures(evidence, judge_device_rates(evidence, ledger), ledger, outliers);
+  judge_paths(evidence, ledger);
   judge_min_bandwidth(evidence, ledger);
 
-  auto reasons = reasons_not_to_pass(evidence, Evidence(plan, launches.back()), ledger);
-  nvidia_log.withhold_passes(reasons);
   Report report{.status = evidence.subjects().empty() ? Status::Skip : Status::Pass,
                 .findings = ledger.findings(),
                 .hosts = host_reports(evidence, ledger, reasons)};
@@ -127,7 +131,37 @@ Report judge(const Plan& plan, std::span<const Record> records) {
   nvidia_log.add_rates(report);
   std::ranges::stable_sort(report.findings, {}, &Finding::severity);
   for (const auto& host : report.hosts) report.status = worst(*report.status, *host.status);
-  if (has_errors(ledger)) report.status = Status::Fail;
+  if (std::ranges::count(report.findings, Severity::error, &Finding::severity) > 0)
+    report.status = Status::Fail;
+  for (auto& defect : defects_in(evidence, breakdowns))
+    report.enter(plan.criteria.weighed(std::move(defect)));
+  cite_logged_xids(evidence, report);
+  return report;
+}
+
+void apply_baseline(const RunFacts& facts, const Criteria& criteria, std::span<const Record> records,
+                    Report& report) try {
+  const auto disturbs = [](const Observation& observed) {
+    return is_fault(observed) || std::holds_alternative<record::Intruder>(observed);
+  };
+  baselines::BaselineTerms terms = facts.baseline_terms;
+  terms.undisturbed = std::ranges::none_of(records, disturbs, &Record::observed);
+  baselines::judge_by_baseline(*facts.baseline, terms, report, criteria);
+} catch (const CannotProceed& mismatch) {
+  report.set_failure(mismatch.failure());
+}
+
+}  // namespace
+
+Report judge(const Plan& plan, std::span<const Record> records, const RunFacts& facts) {
+  Report report = judge_records(plan, facts.launched ? records : std::span<const Record>());
+  if (!facts.launched) report = {.findings = std::move(report.findings), .hosts = std::move(report.hosts)};
+  report.run = facts.run;
+  report.run.backend = plan.hosts.empty() ? facts.run.backend : plan.backend;
+  report.notices.insert(report.notices.begin(), facts.notices.begin(), facts.notices.end());
+  if (facts.failure) report.set_failure(*facts.failure);
+  if (facts.baseline && !report.failure) apply_baseline(facts, plan.criteria, records, report);
+  if (facts.isolation) apply_isolation(*facts.isolation, plan.criteria, report);
   return report;
 }
 
@@ -136,8 +170,8 @@ bool is_fault(const Observation& observed) {
   return std::visit(
       Overloaded{
           [](const Mismatch& mismatch) { return mismatch.local; },  // The ranks trace the others first.
-          [](const Xid& xid) { return xid_weight(xid.code) == XidWeight::device; },
-          [](const Health& health) { return !health.lost.empty() || health.uncorrected_ecc_errors > 0; },
+          [](const Xid& xid) { return xid_row(xid.code).weight == XidWeight::device; },
+          [](const Health& health) { return !checks::breakdowns_in(health).empty(); },
           []<class T>(const T&) {
             return std::disjunction_v<std::is_same<T, Error>, std::is_same<T, Stall>, std::is_same<T, Halted>,
                                       std::is_same<T, Ended>, std::is_same<T, Silent>,
@@ -148,19 +182,20 @@ bool is_fault(const Observation& observed) {
 }
 
 bool cause_is_known(const Plan& plan, std::span<const Record> records) {
-  const Evidence evidence(plan, launches_of(records).back());
+  const RunRecords evidence(plan, launches_of(records).back());
   Ledger ledger(evidence);
   excuse_occupied_devices(evidence, ledger);
   return blame_direct_faults(evidence, ledger);
 }
 
 std::vector<int> ranks_unfit_to_go_on(const Plan& plan, std::span<const Record> records) {
-  const Evidence evidence(plan, records);
+  const RunRecords evidence(plan, records);
   Ledger ledger(evidence);
   excuse_occupied_devices(evidence, ledger);
   blame_without_comparing_transfers(plan, records, ledger);
-  return evidence.where(
-      [&](const Subject& subject) { return ledger.entry(subject.rank).status.has_value(); });
+  return evidence.where([&](const Subject& subject) {
+    return ledger.is_blamed(subject.rank) || ledger.entry(subject.rank).status;
+  });
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

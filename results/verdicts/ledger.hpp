@@ -1,29 +1,28 @@
 #pragma once
 
 #include "results/model/report.hpp"
-#include "results/verdicts/evidence.hpp"
+#include "results/verdicts/run_records.hpp"
 
-namespace mndiag {
+namespace mndiag::verdicts {
 
-// Collects findings, and what each means for the devices that it names. The finding's hosts and devices are
-// filled in, and its message is put after their names.
+// Collects the causes of what went wrong in a run, and what each means for the devices that it names.
 class Ledger {
  public:
-  explicit Ledger(const Evidence& evidence) : evidence_(evidence), entries_(evidence.subjects().size()) {}
+  explicit Ledger(const RunRecords& evidence) : evidence_(evidence), entries_(evidence.subjects().size()) {}
 
-  // The fault is traced to these devices: they fail.
-  void blame(const Ranks& ranks, Finding finding);
-  // The fault lies among or between these: they are skipped as suspects.
-  void suspect(const Ranks& ranks, Finding finding);
-  // Blames a device or a host, and suspects the devices of any other scope.
-  void by_scope(const Ranks& ranks, Finding finding);
-  // No device's status changes.
-  void note(const Ranks& ranks, Finding finding);
+  // Locates the finding at these devices. Unless it is, or is made, a warning, they fail if it is traced to
+  // them, and are otherwise skipped as suspects.
+  void enter(const Ranks& ranks, Finding finding);
+  // For what follows from another fault, and so stays a warning whatever the options say.
   void warn(const Ranks& ranks, Finding finding);
   // The device cannot pass, through no fault of its own.
   void excuse(int rank, std::string reason);
 
-  [[nodiscard]] bool is_blamed(int rank) const { return entries_.at(rank).status == Status::Fail; }
+  // These count a fault that is tolerated too, since it still explains what it did to others.
+  [[nodiscard]] bool is_blamed(int rank) const { return entries_.at(rank).blamed; }
+  [[nodiscard]] bool has_cause() const { return has_cause_; }
+  // Only this explains wrong data, which cannot be tolerated.
+  [[nodiscard]] bool has_failed(int rank) const { return entries_.at(rank).status == Status::Fail; }
   [[nodiscard]] bool is_excused(int rank) const { return entries_.at(rank).excused; }
   [[nodiscard]] Ranks blamed() const;
   [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
@@ -33,13 +32,15 @@ class Ledger {
     bool suspect = false;
     bool excused = false;
     std::string reason;
+    bool blamed = false;
   };
   [[nodiscard]] const Entry& entry(int rank) const { return entries_.at(rank); }
 
  private:
-  const Evidence& evidence_;
+  const RunRecords& evidence_;
   std::vector<Entry> entries_;
   std::vector<Finding> findings_;
+  bool has_cause_ = false;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

@@ -6,13 +6,9 @@
 #include <csignal>
 
 #include "results/model/text.hpp"
-#include "results/verdicts/direct_faults.hpp"
 
-namespace mndiag {
+namespace mndiag::verdicts {
 namespace {
-
-constexpr const char* read_rank_logs =
-    "Read logs/rank-N.log in the run folder, and run again with --isolate.";
 
 std::string short_host_name(std::string_view name) { return lower_case(name.substr(0, name.find('.'))); }
 
@@ -27,23 +23,19 @@ bool is_about_a_peer(const std::string& text) {
                              "connection closed"});
 }
 
-Finding finding_for(const Evidence& evidence, int rank, const std::string& errors) {
-  if (mentions_any(errors, {"imex"})) {
-    return {.kind = FindingKind::prerequisite,
-            .message = errors + ". This is no verdict on the hardware",
-            .next_step = "Check IMEX with 'mndiag doctor'.",
-            .topic = Topic::fabric};
-  }
-  return {.message = errors,
-          .next_step = advice_for_device(evidence, rank),
-          .topic = mentions_any(errors, {"cuda", "cublas"}) ? Topic::cuda
-                   : mentions_any(errors, {"nccl"})         ? Topic::nccl
-                                                            : Topic::other};
+Finding finding_for(const std::string& errors) {
+  if (mentions_any(errors, {"imex"}))
+    return finding_of(FaultCode::imex_unavailable, errors + ". This is no verdict on the hardware");
+  if (mentions_any(errors, {"cuda", "cublas"})) return finding_of(FaultCode::device_error, errors);
+  if (mentions_any(errors, {"nccl"})) return finding_of(FaultCode::transfer_failed, errors);
+  Finding finding = finding_of(FaultCode::device_error, errors);
+  finding.topic = Topic::other;
+  return finding;
 }
 
 }  // namespace
 
-NvidiaLog::NvidiaLog(const Evidence& evidence) : evidence_(evidence) {
+NvidiaLog::NvidiaLog(const RunRecords& evidence) : evidence_(evidence) {
   const Plan& plan = evidence.plan();
   if (plan.program.empty()) return;
   first_ranks_ = first_ranks_of(plan);
@@ -114,7 +106,7 @@ bool NvidiaLog::blame_own_errors(Ledger& ledger) const {
   bool found = false;
   for (const auto& [rank, texts] : own_errors_) {
     if (ledger.is_excused(rank) || ledger.is_blamed(rank)) continue;
-    ledger.blame({rank}, finding_for(evidence_, rank, join(texts, "; ")));
+    ledger.enter({rank}, finding_for(join(texts, "; ")));
     found = true;
   }
   return found;
@@ -136,11 +128,8 @@ bool NvidiaLog::judge_endings(Ledger& ledger, bool by_signal) const {
   if (endings.size() != 1)
     return own_errors_.empty() && suspect(ledger, endings, "NVIDIA's mnubergemm ended badly");
   const auto& [rank, how] = *endings.begin();
-  ledger.blame({rank}, {.kind = FindingKind::crash,
-                        .message = "NVIDIA's mnubergemm " + how.front(),
-                        .next_step = fmt::format("Read logs/rank-{}.log in the run folder, and dmesg on {}.",
-                                                 rank, evidence_[rank].host->name),
-                        .topic = Topic::aborted});
+  ledger.enter({rank}, finding_of(FaultCode::crash,
+                                  fmt::format("NVIDIA's mnubergemm {}, as rank {}", how.front(), rank)));
   return true;
 }
 
@@ -148,9 +137,11 @@ bool NvidiaLog::suspect(Ledger& ledger, const TextsByRank& errors, std::string_v
   if (errors.empty()) return false;
   Ranks ranks;
   for (const auto& entry : errors) ranks.push_back(entry.first);
-  ledger.suspect(ranks, {.scope = Scope::ambiguous,
-                         .message = fmt::format("{}: {}", lead, join(errors.begin()->second, "; ")),
-                         .next_step = read_rank_logs});
+  Finding finding =
+      finding_of(FaultCode::device_error, fmt::format("{}: {}", lead, join(errors.begin()->second, "; ")),
+                 Scope::ambiguous);
+  finding.topic = Topic::other;
+  ledger.enter(ranks, std::move(finding));
   return true;
 }
 
@@ -170,4 +161,4 @@ void NvidiaLog::add_rates(Report& report) const {
   report.measurements.insert(report.measurements.end(), rates_.begin(), rates_.end());
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

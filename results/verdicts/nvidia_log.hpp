@@ -6,13 +6,13 @@
 #include "results/model/mnub_log.hpp"
 #include "results/verdicts/ledger.hpp"
 
-namespace mndiag {
+namespace mndiag::verdicts {
 
 // What NVIDIA's mnubergemm said about each device, and how it ended. In other runs it is empty and does
 // nothing.
 class NvidiaLog {
  public:
-  explicit NvidiaLog(const Evidence& evidence);
+  explicit NvidiaLog(const RunRecords& evidence);
 
   // `explained` says that a fault was found elsewhere, which accounts for its peers' errors. Returns whether
   // the log explains what went wrong.
@@ -30,7 +30,7 @@ class NvidiaLog {
   bool judge_endings(Ledger& ledger, bool by_signal) const;
   bool suspect(Ledger& ledger, const TextsByRank& errors, std::string_view lead) const;
 
-  const Evidence& evidence_;
+  const RunRecords& evidence_;
   std::vector<int> first_ranks_;
   std::multimap<std::string, std::size_t> hosts_by_name_;
   std::set<int> reported_;
@@ -40,4 +40,4 @@ class NvidiaLog {
   std::vector<Measurement> rates_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

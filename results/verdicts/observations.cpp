@@ -4,32 +4,34 @@
 
 #include <map>
 
-namespace mndiag {
+namespace mndiag::verdicts {
 namespace {
 
-Measurement measurement_of(const Evidence& evidence, int rank, const record::Figure& figure) {
+Measurement measurement_of(const RunRecords& evidence, int rank, const record::Figure& figure) {
   return {
       figure.testcase, evidence.name(rank), evidence.is_rank(figure.peer) ? evidence.name(figure.peer) : "",
       figure.path,     figure.bytes,        figure.statistic,
       figure.value,    figure.unit};
 }
 
-void add_figures(const Evidence& evidence, const Subject& subject, Report& report) {
+void add_figures(const RunRecords& evidence, const Subject& subject, const Outliers& outliers,
+                 Report& report) {
   for (const auto* figure : subject.all<record::Figure>())
-    report.measurements.push_back(measurement_of(evidence, subject.rank, *figure));
+    report.measurements.emplace_back(measurement_of(evidence, subject.rank, *figure)).outlier =
+        outliers.contains(figure);
   if (const auto* health = subject.last<record::Health>(); health != nullptr && health->max_temperature) {
     report.measurements.push_back(measurement_of(
         evidence, subject.rank, {"temperature", "max", static_cast<double>(*health->max_temperature), "C"}));
   }
 }
 
-void add_transfers(const Evidence& evidence, const Subject& subject,
-                   const std::set<const record::Transferred*>& outliers, Report& report) {
+void add_transfers(const RunRecords& evidence, const Subject& subject, const Outliers& outliers,
+                   Report& report) {
   for (const auto* transfer : subject.all<record::Transferred>()) {
     Measurement measurement = measurement_of(evidence, subject.rank, transfer->figure);
     if (transfer->retest) measurement.testcase += "_retest";
     if (transfer->outcome == TransferOutcome::verified) {
-      measurement.outlier = outliers.contains(transfer);
+      measurement.outlier = outliers.contains(&transfer->figure);
       report.measurements.push_back(std::move(measurement));
       ++report.coverage.measured;
     } else if (transfer->outcome != TransferOutcome::skipped) {
@@ -39,7 +41,7 @@ void add_transfers(const Evidence& evidence, const Subject& subject,
   }
 }
 
-std::vector<std::string> notices_of(const Evidence& evidence) {
+std::vector<std::string> notices_of(const RunRecords& evidence) {
   std::map<std::string, Ranks> by_text;
   for (const auto& subject : evidence.subjects()) {
     for (const auto* notice : subject.all<record::Notice>()) {
@@ -58,12 +60,11 @@ std::vector<std::string> notices_of(const Evidence& evidence) {
 
 }  // namespace
 
-void add_observations(const Evidence& evidence, const std::set<const record::Transferred*>& outliers,
-                      Report& report) {
+void add_observations(const RunRecords& evidence, const Outliers& outliers, Report& report) {
   report.notices = notices_of(evidence);
   for (const auto& subject : evidence.subjects()) {
     add_transfers(evidence, subject, outliers, report);
-    add_figures(evidence, subject, report);
+    add_figures(evidence, subject, outliers, report);
     report.coverage.planned += evidence.plan().cases_per_device;
     if (const auto* planned = subject.last<record::Planned>()) report.coverage.planned += planned->sent;
     if (const auto* completed = subject.last<record::Completed>())
@@ -73,4 +74,4 @@ void add_observations(const Evidence& evidence, const std::set<const record::Tra
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

@@ -4,12 +4,11 @@
 #include <set>
 
 #include "results/model/report.hpp"
-#include "results/verdicts/evidence.hpp"
+#include "results/verdicts/transfer_faults.hpp"
 
-namespace mndiag {
+namespace mndiag::verdicts {
 
 // Fills in the measurements, the failed transfers, the coverage and the notices.
-void add_observations(const Evidence& evidence, const std::set<const record::Transferred*>& outliers,
-                      Report& report);
+void add_observations(const RunRecords& evidence, const Outliers& outliers, Report& report);
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

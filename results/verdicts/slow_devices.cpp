@@ -6,9 +6,9 @@
 #include <map>
 #include <tuple>
 
-namespace mndiag {
+namespace mndiag::verdicts {
 
-void judge_device_rates(const Evidence& evidence, Ledger& ledger) {
+std::set<int> judge_device_rates(const RunRecords& evidence, Ledger& ledger) {
   const double threshold = least_share_of_peers(evidence.plan().backend);
 
   struct Rate {
@@ -26,21 +26,29 @@ void judge_device_rates(const Evidence& evidence, Ledger& ledger) {
     }
   }
 
+  std::set<int> slow;
   for (auto& [kind, rates] : alike) {
+    const auto& [testcase, unit, shape, model] = kind;
     std::sort(rates.begin(), rates.end());
-    const double typical = rates[rates.size() / 2].value;
+    // Most may be slow, as when a rack's cooling fails. Among CPUs the fastest are merely lucky.
+    const double typical =
+        rates[evidence.plan().backend == Backend::cuda ? 3 * rates.size() / 4 : rates.size() / 2].value;
     for (const auto& [value, rank] : rates) {
       if (value >= threshold * typical) break;
-      (ledger.*(evidence.plan().criteria.fail_slow ? &Ledger::blame : &Ledger::warn))(
-          {rank}, {.kind = FindingKind::slow,
-                   .message = fmt::format("{} runs at {:.0f}% of its peers' rate ({:.4g} against {:.4g} {})",
-                                          std::get<0>(kind), 100 * value / typical, value, typical,
-                                          std::get<1>(kind)),
-                   .next_step = fmt::format("Check the clocks, power limit and cooling of {}.",
-                                            evidence[rank].host->name),
-                   .topic = Topic::speed});
+      Finding finding =
+          finding_of(FaultCode::slow_compute,
+                     fmt::format("{} runs at {:.0f}% of its peers' rate ({:.4g} against {:.4g} {})", testcase,
+                                 100 * value / typical, value, typical, unit));
+      finding.limit = {.testcase = testcase,
+                       .unit = unit,
+                       .value = rate_to_regain(value, typical, evidence.plan().backend)};
+      const auto* health = evidence[rank].last<record::Health>();
+      if (health != nullptr && !health->slowdowns.empty()) finding.remedy = Remedy::inspect;
+      ledger.enter({rank}, std::move(finding));
+      slow.insert(rank);
     }
   }
+  return slow;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

@@ -1,13 +1,22 @@
 #pragma once
 
+#include <set>
+
 #include "results/verdicts/ledger.hpp"
 
-namespace mndiag {
+namespace mndiag::verdicts {
 
 // Healthy GPUs of one model differ by up to a tenth under a power cap. CPUs that share a core differ by half.
 constexpr double least_share_of_peers(Backend backend) { return backend == Backend::cuda ? 0.8 : 0.4; }
 
-// Finds devices well below the median of their peers: those of the same model that ran the same shape.
-void judge_device_rates(const Evidence& evidence, Ledger& ledger);
+// What a part that was at `value`, where its peers were at `typical`, must reach to count as mended.
+constexpr double rate_to_regain(double value, double typical, Backend backend) {
+  const double usual_limit = least_share_of_peers(backend) * typical;
+  return value < usual_limit ? usual_limit : (value + typical) / 2;
+}
 
-}  // namespace mndiag
+// Finds devices well below the median of their peers: those of the same model that ran the same shape.
+// Returns them.
+std::set<int> judge_device_rates(const RunRecords& evidence, Ledger& ledger);
+
+}  // namespace mndiag::verdicts

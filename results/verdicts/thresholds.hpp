@@ -2,9 +2,9 @@
 
 #include "results/verdicts/ledger.hpp"
 
-namespace mndiag {
+namespace mndiag::verdicts {
 
 // Applies --min-bandwidth, which also catches a cluster that is slow throughout.
-void judge_min_bandwidth(const Evidence& evidence, Ledger& ledger);
+void judge_min_bandwidth(const RunRecords& evidence, Ledger& ledger);
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

@@ -4,11 +4,11 @@
 #include <map>
 #include <tuple>
 
-namespace mndiag {
+namespace mndiag::verdicts {
 
-std::vector<Place> places_of(const Plan& plan) {
+std::vector<localisation::Place> places_of(const Plan& plan) {
   std::map<std::string, int> racks;
-  std::vector<Place> places;
+  std::vector<localisation::Place> places;
   for (std::size_t host = 0; host < plan.hosts.size(); ++host) {
     const int rack = racks.try_emplace(plan.hosts[host].rack, static_cast<int>(racks.size())).first->second;
     places.insert(places.end(), plan.hosts[host].inventory.devices.size(), {static_cast<int>(host), rack});
@@ -16,12 +16,17 @@ std::vector<Place> places_of(const Plan& plan) {
   return places;
 }
 
-TransferTrials trials_of(const Plan& plan, std::vector<SentTransfer> transfers) {
-  const std::vector<Place> places = places_of(plan);
+std::vector<std::string_view> models_of(const Plan& plan) {
   std::vector<std::string_view> models;
   for (const auto& host : plan.hosts) {
     for (const auto& device : host.inventory.devices) models.emplace_back(device.model);
   }
+  return models;
+}
+
+TransferTrials trials_of(const Plan& plan, std::vector<SentTransfer> transfers) {
+  const std::vector<localisation::Place> places = places_of(plan);
+  const std::vector<std::string_view> models = models_of(plan);
   std::erase_if(transfers, [&](const SentTransfer& sent) {
     const int to = sent.record->figure.peer;
     return to < 0 || to >= std::ssize(places) || to == sent.from ||
@@ -60,4 +65,4 @@ TransferTrials trials_of(const Plan& plan, std::vector<SentTransfer> transfers) 
   return result;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

@@ -4,18 +4,20 @@
 #include "results/model/plan.hpp"
 #include "results/model/records.hpp"
 
-namespace mndiag {
+namespace mndiag::verdicts {
 
 struct SentTransfer {
   int from = 0;
   const record::Transferred* record = nullptr;
 };
 
-std::vector<Place> places_of(const Plan& plan);
+// By rank.
+std::vector<localisation::Place> places_of(const Plan& plan);
+std::vector<std::string_view> models_of(const Plan& plan);
 
 // Transfers as localisation wants them: in groups of like with like, and the retests last.
 struct TransferTrials {
-  std::vector<Trial> trials;
+  std::vector<localisation::Trial> trials;
   std::vector<SentTransfer> sources;  // Of each trial.
   std::size_t first_retest = 0;
 };
@@ -23,4 +25,4 @@ struct TransferTrials {
 // Leaves out multicasts and what was skipped, which say nothing about a pair.
 TransferTrials trials_of(const Plan& plan, std::vector<SentTransfer> transfers);
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

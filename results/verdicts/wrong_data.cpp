@@ -6,17 +6,13 @@
 #include <map>
 #include <set>
 
-#include "results/verdicts/direct_faults.hpp"
-
-namespace mndiag {
+namespace mndiag::verdicts {
 namespace {
-
-constexpr const char* split_advice = "Run again with --isolate, or with each suspect among other hosts.";
 
 // For each rank, its partners and whether the data between them was right.
 using PairResults = std::map<int, std::map<int, bool>>;
 
-PairResults pair_results(const Evidence& evidence, const std::string& activity) {
+PairResults pair_results(const RunRecords& evidence, const std::string& activity) {
   PairResults results;
   for (const auto& subject : evidence.subjects()) {
     for (const auto* check : subject.all<record::PairCheck>()) {
@@ -37,48 +33,39 @@ bool is_common_factor(const PairResults& results, int rank) {
          });
 }
 
-Finding corruption(Scope scope, std::string message, std::string next_step) {
-  return {.kind = FindingKind::corruption,
-          .scope = scope,
-          .message = std::move(message),
-          .next_step = std::move(next_step),
-          .topic = Topic::data};
-}
-
 // Returns whether any pair went wrong.
-bool explain_pairs(const Evidence& evidence, Ledger& ledger, const std::string& activity) {
+bool explain_pairs(const RunRecords& evidence, Ledger& ledger, const std::string& activity) {
   const PairResults results = pair_results(evidence, activity);
   bool any_wrong = false;
   for (const auto& [rank, partners] : results) {
-    if (ledger.is_blamed(rank) || !is_common_factor(results, rank)) continue;
-    ledger.blame(
+    if (ledger.has_failed(rank) || !is_common_factor(results, rank)) continue;
+    ledger.enter(
         {rank},
-        corruption(Scope::device,
+        finding_of(FaultCode::wrong_data,
                    fmt::format("wrong data in {} with each of {} partners, which had none with others",
-                               activity, partners.size()),
-                   advice_for_device(evidence, rank)));
+                               activity, partners.size())));
   }
   std::set<int> ends;
   for (const auto& [rank, partners] : results) {
     for (const auto& [partner, correct] : partners) {
       any_wrong |= !correct;
-      if (!correct && !ledger.is_blamed(rank) && !ledger.is_blamed(partner)) ends.insert(rank);
+      if (!correct && !ledger.has_failed(rank) && !ledger.has_failed(partner)) ends.insert(rank);
     }
   }
   if (!ends.empty()) {
-    ledger.suspect(
+    ledger.enter(
         {ends.begin(), ends.end()},
-        corruption(
-            Scope::ambiguous,
+        finding_of(
+            FaultCode::wrong_data,
             fmt::format("wrong data in {} between these; either end or the link may be the cause", activity),
-            split_advice));
+            Scope::ambiguous));
   }
   return any_wrong;
 }
 
 }  // namespace
 
-bool trace_wrong_data(const Evidence& evidence, Ledger& ledger) {
+bool trace_wrong_data(const RunRecords& evidence, Ledger& ledger) {
   std::map<std::string, std::set<int>> witnesses;
   for (const auto& subject : evidence.subjects()) {
     for (const auto* mismatch : subject.all<record::Mismatch>()) {
@@ -96,13 +83,12 @@ bool trace_wrong_data(const Evidence& evidence, Ledger& ledger) {
     // With two ranks, the one that did not see it is the only other place it can have come from.
     const Ranks suspects =
         evidence.subjects().size() == 2 ? evidence.everyone() : Ranks(ranks.begin(), ranks.end());
-    ledger.suspect(
-        suspects,
-        corruption(Scope::ambiguous,
-                   fmt::format("wrong data in {}, which could not be traced to one device", activity),
-                   split_advice));
+    ledger.enter(suspects, finding_of(FaultCode::wrong_data,
+                                      fmt::format("wrong data in {}, which could not be traced to one device",
+                                                  activity),
+                                      Scope::ambiguous));
   }
   return !witnesses.empty();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

@@ -2,10 +2,10 @@
 
 #include "results/verdicts/ledger.hpp"
 
-namespace mndiag {
+namespace mndiag::verdicts {
 
 // Explains data that went wrong between devices, from the checks that pairs made afterwards. Returns whether
 // there was any.
-bool trace_wrong_data(const Evidence& evidence, Ledger& ledger);
+bool trace_wrong_data(const RunRecords& evidence, Ledger& ledger);
 
-}  // namespace mndiag
+}  // namespace mndiag::verdicts

@@ -17,8 +17,8 @@
 namespace mndiag::acceptance {
 namespace {
 
-using cuda::check;
-using cuda::Owned;
+using workload::cuda::check;
+using workload::cuda::Owned;
 
 // Full mantissas, because a GPU at its power limit multiplies zeros faster.
 Owned<float*, cudaFree> random_buffer(std::size_t bytes) {

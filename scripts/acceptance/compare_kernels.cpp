@@ -17,7 +17,7 @@ namespace mndiag::acceptance {
 namespace {
 
 // One thread, partial warps, several strides of whole blocks, and more threads than there is work.
-constexpr std::array<Grid, 4> grids{
+constexpr std::array<workload::Grid, 4> grids{
     {{1, 1}, {3, 33}, {5, kernels::max_block_threads}, {48, kernels::max_block_threads}}};
 
 std::string unqualified_name(const std::type_info& type) {
@@ -55,10 +55,10 @@ std::string first_difference(const Scratch& actual, const Scratch& expected) {
   return fmt::format("byte {} of the scratch memory differs from the host's", place - bytes.begin());
 }
 
-std::string find_fault(Exercise exercise, Device& device) {
+std::string find_fault(Exercise exercise, workload::Device& device) {
   HostBench host;
   if (const auto fault = run_case(exercise, host); !fault.empty()) return "on the host, " + fault;
-  for (const Grid grid : grids) {
+  for (const workload::Grid grid : grids) {
     DeviceBench gpu(device, grid);
     std::string fault = run_case(exercise, gpu);
     if (fault.empty()) fault = first_difference(gpu.contents(), host.contents());
@@ -74,7 +74,7 @@ void report(std::string_view outcome, const std::type_info& kernel, std::string_
 
 // Returns false if the kernel failed.
 template <class Body>
-bool compare(Device& device) try {
+bool compare(workload::Device& device) try {
   const std::string fault = find_fault([](Bench& bench) { exercise(Case<Body>{}, bench); }, device);
   report(fault.empty() ? "passed" : "failed", typeid(Body), fault);
   return fault.empty();
@@ -84,7 +84,7 @@ bool compare(Device& device) try {
 }
 
 template <class... Bodies>
-bool compare_all(Case<std::variant<Bodies...>>, Device& device) {
+bool compare_all(Case<std::variant<Bodies...>>, workload::Device& device) {
   const std::array passed{compare<Bodies>(device)...};
   return std::ranges::count(passed, false) == 0;
 }
@@ -95,7 +95,7 @@ bool compare_all(Case<std::variant<Bodies...>>, Device& device) {
 int main(int argc, char** argv) try {
   using namespace mndiag;
   if (argc != 2) throw std::invalid_argument("the one argument is a GPU's UUID");
-  const auto device = cuda::open_device({.host_devices = {{.uuid = argv[1]}}});
+  const auto device = workload::cuda::open_device({.host_devices = {{.uuid = argv[1]}}});
   return acceptance::compare_all(acceptance::Case<kernels::Kernel>{}, *device) ? EXIT_SUCCESS : EXIT_FAILURE;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "mndiag-compare-kernels: %s\n", error.what());

@@ -54,11 +54,11 @@ class HostBench final : public Bench {
 
 class DeviceBench final : public Bench {
  public:
-  DeviceBench(Device& device, Grid grid)
+  DeviceBench(workload::Device& device, workload::Grid grid)
       : grid_(grid),
-        staging_(device.allocate(sizeof(Scratch), Memory::pinned)),
-        scratch_(device.allocate(sizeof(Scratch), Memory::device)),
-        word_(device.allocate(sizeof(std::uint64_t), Memory::pinned)),
+        staging_(device.allocate(sizeof(Scratch), workload::Memory::pinned)),
+        scratch_(device.allocate(sizeof(Scratch), workload::Memory::device)),
+        word_(device.allocate(sizeof(std::uint64_t), workload::Memory::pinned)),
         stream_(device.make_stream()) {}
 
   Scratch& contents() override { return *staging_.as<Scratch>(); }
@@ -73,11 +73,11 @@ class DeviceBench final : public Bench {
   }
 
  private:
-  Grid grid_;
-  Buffer staging_;
-  Buffer scratch_;
-  Buffer word_;
-  std::unique_ptr<Stream> stream_;
+  workload::Grid grid_;
+  workload::Buffer staging_;
+  workload::Buffer scratch_;
+  workload::Buffer word_;
+  std::unique_ptr<workload::Stream> stream_;
 };
 
 }  // namespace mndiag::acceptance

@@ -42,7 +42,8 @@ class PeerBuffer {
     cudaIpcMemHandle_t handle{};
     if (read(socket_, &handle, sizeof handle) <= 0) throw std::runtime_error("the peer offered no memory");
     void* data = nullptr;
-    cuda::check(cudaIpcOpenMemHandle(&data, handle, cudaIpcMemLazyEnablePeerAccess), "cudaIpcOpenMemHandle");
+    workload::cuda::check(cudaIpcOpenMemHandle(&data, handle, cudaIpcMemLazyEnablePeerAccess),
+                          "cudaIpcOpenMemHandle");
     mapping_.reset(data);
     return data;
   }
@@ -50,12 +51,12 @@ class PeerBuffer {
  private:
   [[nodiscard]] int lend_until_closed(int ordinal, std::size_t bytes) const try {
     constexpr std::size_t ipc_block = std::size_t{2} << 20U;
-    cuda::check(cudaSetDevice(ordinal), "cudaSetDevice");
+    workload::cuda::check(cudaSetDevice(ordinal), "cudaSetDevice");
     void* data = nullptr;
-    cuda::check(cudaMalloc(&data, (bytes + ipc_block - 1) / ipc_block * ipc_block), "cudaMalloc");
-    const cuda::Owned<void*, cudaFree> owned(data);
+    workload::cuda::check(cudaMalloc(&data, (bytes + ipc_block - 1) / ipc_block * ipc_block), "cudaMalloc");
+    const workload::cuda::Owned<void*, cudaFree> owned(data);
     cudaIpcMemHandle_t handle{};
-    cuda::check(cudaIpcGetMemHandle(&handle, data), "cudaIpcGetMemHandle");
+    workload::cuda::check(cudaIpcGetMemHandle(&handle, data), "cudaIpcGetMemHandle");
     const bool lent = write(socket_, &handle, sizeof handle) > 0 && read(socket_, &handle, 1) == 0;
     return lent ? EXIT_SUCCESS : EXIT_FAILURE;
   } catch (const std::exception& error) {
@@ -65,7 +66,7 @@ class PeerBuffer {
 
   pid_t owner_ = -1;
   int socket_ = -1;
-  cuda::Owned<void*, cudaIpcCloseMemHandle> mapping_;
+  workload::cuda::Owned<void*, cudaIpcCloseMemHandle> mapping_;
 };
 
 }  // namespace mndiag::acceptance

@@ -1,4 +1,4 @@
-#include "tests/attribute/evidence_fixtures.hpp"
+#include "tests/attribute/host_log_fixtures.hpp"
 
 namespace mndiag::test {
 namespace {
@@ -18,7 +18,8 @@ TEST_F(Collection, TheHostsLogsExplainAJobsOutputAndCanBeKept) {
   EXPECT_EQ(found.json["root_cause"]["xid"], 79);
   EXPECT_EQ(found.json["evidence_status"], "complete");
   EXPECT_EQ(found.json["evidence"][0]["file"], "kept/node02/kernel.log");
-  EXPECT_THAT(read_small_file(home() / "kept/node02/ports.log"), HasSubstr("mlx5_0/ports/1/state:4: ACTIVE"));
+  EXPECT_THAT(os::read_small_file(home() / "kept/node02/ports.log"),
+              HasSubstr("mlx5_0/ports/1/state:4: ACTIVE"));
 
   EXPECT_EQ(attribute({"job.log", "kept", "--since", "-5m"}).json["root_cause"], found.json["root_cause"]);
   EXPECT_THAT(attribute({"--hostList", "node01", "--save", "kept"}).failure(), HasSubstr("is not empty"));
@@ -105,7 +106,7 @@ TEST_F(Collection, TheEpilogRecordsAFailedJobAndPassesOverOneThatCompleted) {
 
   const auto document = home() / fmt::format("state/jobs/{}.0.json", failed);
   eventually("the epilog has attributed the job", [&] { return exists(document); });
-  const Json found = parse_json(read_small_file(document));
+  const Json found = parse_json(os::read_small_file(document));
   EXPECT_EQ(found["outcome"], "failed") << found;
   EXPECT_EQ(found["nodes"], Json({"node02"})) << found;
   EXPECT_THAT(json_text(found["evidence"]), HasSubstr(fmt::format("slurm-{}.out", failed)));
@@ -125,7 +126,7 @@ TEST_F(Collection, TheAttemptBeforeARequeueIsStillExplained) {
   await_job(job, "RUNNING");
   log_on("node01", lost_gpu_message, 5);
   const Arguments earlier{"--slurm-job", job,       "--hostList",
-                          "node01",      "--until", fmt::format("@{:.0f}", wall_time() + 1)};
+                          "node01",      "--until", fmt::format("@{:.0f}", agent::wall_time() + 1)};
   as_user({"scontrol", "requeue", job});
   await_job(job, "PENDING");
   EXPECT_THAT(attribute({"--slurm-job", job}).failure(), HasSubstr("was requeued"));

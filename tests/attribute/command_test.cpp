@@ -1,4 +1,4 @@
-#include "tests/attribute/evidence_fixtures.hpp"
+#include "tests/attribute/host_log_fixtures.hpp"
 
 namespace mndiag::test {
 namespace {
@@ -13,7 +13,7 @@ class AttributeCommandLine : public ::testing::Test {
     return mndiag_at(home.path(), with({"attribute"}, arguments));
   }
 
-  ScratchFolder home;
+  os::ScratchFolder home;
   std::filesystem::path logs = home.path() / "logs";
 };
 

@@ -1,17 +1,17 @@
-#include "orchestrator/agent/evidence/host_logs.hpp"
+#include "orchestrator/agent/snapshot/host_logs.hpp"
 
 #include "orchestrator/system/channel.hpp"
 #include "orchestrator/transport/protocol.hpp"
-#include "tests/attribute/evidence_fixtures.hpp"
+#include "tests/attribute/host_log_fixtures.hpp"
 
 namespace mndiag::test {
 namespace {
 
 class HostLogsTest : public ::testing::Test {
  protected:
-  HostSnapshot read(const EvidenceQuestion& question, double booted = 0) const {
-    HostSnapshot snapshot{.hostname = "node01", .now = wall_time(), .booted = booted};
-    read_host_logs(root.path(), question, from_now(Seconds(120)), snapshot);
+  HostSnapshot read(const SnapshotQuestion& question, double booted = 0) const {
+    HostSnapshot snapshot{.hostname = "node01", .now = agent::wall_time(), .booted = booted};
+    agent::read_host_logs(root.path(), question, os::from_now(os::Seconds(120)), snapshot);
     return snapshot;
   }
 
@@ -32,20 +32,20 @@ class HostLogsTest : public ::testing::Test {
   }
 
   void shell(const std::string& command) const {
-    const Captured run =
-        run_and_capture({.arguments = {"sh", "-ec", "cd \"$0\"; " + command, root.path()}}, Seconds(120));
+    const os::Captured run = os::run_and_capture(
+        {.arguments = {"sh", "-ec", "cd \"$0\"; " + command, root.path()}}, os::Seconds(120));
     ASSERT_TRUE(run.status && run.status->success()) << run.output;
   }
 
-  ScratchFolder root;
+  os::ScratchFolder root;
   std::filesystem::path kern_log = root.path() / "var/log/kern.log";
-  double now = wall_time();
+  double now = agent::wall_time();
   Dictionary cursor;
 };
 
 TEST(LogLine, EverySyslogSpellingGivesTheSameEntry) {
   constexpr double instant = 1767225599;  // The last second of 2025, in UTC.
-  const std::string local = local_stamp(instant);
+  const std::string local = agent::local_stamp(instant);
   std::array<char, 32> yearless{};
   const auto whole = static_cast<std::time_t>(instant);
   std::strftime(yearless.data(), yearless.size(), "%b %e %H:%M:%S", std::localtime(&whole));
@@ -54,14 +54,14 @@ TEST(LogLine, EverySyslogSpellingGivesTheSameEntry) {
                  "2025-12-31T18:59:59,0-0500 n1 kernel[1]: Xid", local.substr(0, 19) + " n1 kernel: Xid",
                  "<4>1 2025-12-31T23:59:59Z n1 kernel - - [a b=\"c\"] \xEF\xBB\xBFXid",
                  fmt::format("<4>{} n1 kernel: Xid", yearless.data())}) {
-    const auto entry = parse_log_line(line, instant + (3 * 24 * 3600));
+    const auto entry = agent::parse_log_line(line, instant + (3 * 24 * 3600));
     ASSERT_TRUE(entry) << line;
     EXPECT_EQ(fmt::format("{:.0f} {} {}", entry->time, entry->program, entry->message),
               "1767225599 kernel Xid")
         << line;
   }
   for (const char* line : {"", "<", "1 ", "[", "2025-12-31T23:59:59", "no stamp kernel: Xid"})
-    EXPECT_FALSE(parse_log_line(line, instant)) << line;
+    EXPECT_FALSE(agent::parse_log_line(line, instant)) << line;
 }
 
 TEST_F(HostLogsTest, AWindowSpansRotatedAndCompressedFiles) {
@@ -91,7 +91,7 @@ TEST_F(HostLogsTest, PollingGivesEachLineOnceAcrossRotationAndTruncation) {
   append(kern_log, kernel_line(now - 10, "three, which is longer"));
   EXPECT_THAT(poll(), ElementsAre("kernel kernel: three, which is longer", "kernel kernel: two"));
   shell("rm var/log/kern.log.1; : >var/log/kern.log");
-  append(kern_log, kernel_line(wall_time(), "four"));
+  append(kern_log, kernel_line(agent::wall_time(), "four"));
   EXPECT_THAT(poll(), ElementsAre("kernel kernel: four"));
   EXPECT_THAT(poll(), IsEmpty());
 }
@@ -99,7 +99,7 @@ TEST_F(HostLogsTest, PollingGivesEachLineOnceAcrossRotationAndTruncation) {
 TEST_F(HostLogsTest, TheRingIsPolledByItsNumbersWhateverItsStampsSay) {
   const auto ring = root.path() / "dev/kmsg";
   append(ring, fmt::format("6,0,0,-;boot\n4,1,{0:.0f},-;a\\x0ab\n SUBSYSTEM=pci\n12,2,{0:.0f},-;a program\n",
-                           (now - boot_time()) * 1e6));
+                           (now - agent::boot_time()) * 1e6));
   EXPECT_THAT(poll(), ElementsAre("kernel kernel: a", "kernel kernel: b"));
   append(ring, "4,3,5,-;drifted\n");
   EXPECT_THAT(poll(), ElementsAre("kernel kernel: drifted"));
@@ -107,12 +107,13 @@ TEST_F(HostLogsTest, TheRingIsPolledByItsNumbersWhateverItsStampsSay) {
 }
 
 TEST_F(HostLogsTest, SyslogFillsInWhatIsOlderThanTheRing) {
-  const double booted = boot_time();
+  const double booted = agent::boot_time();
   append(root.path() / "dev/kmsg", "6,0,0,-;boot\n");
   EXPECT_THAT(read({.since = booted - 100}).gaps, ElementsAre(HasSubstr("goes back only to")));
-  append(root.path() / "var/log/messages",
-         kernel_line(booted - 50, "before the reboot") + kernel_line(booted, "boot") + local_stamp(now) +
-             " h slurmd[3]: job\n" + local_stamp(now) + " h sudo: private\n");
+  append(root.path() / "var/log/messages", kernel_line(booted - 50, "before the reboot") +
+                                               kernel_line(booted, "boot") + agent::local_stamp(now) +
+                                               " h slurmd[3]: job\n" + agent::local_stamp(now) +
+                                               " h sudo: private\n");
   const HostSnapshot snapshot = read({.since = booted - 100});
   EXPECT_THAT(messages(snapshot),
               ElementsAre("kernel kernel: before the reboot", "kernel kernel: boot", "syslog slurmd: job"));
@@ -123,7 +124,7 @@ TEST_F(HostLogsTest, TheJournalGivesTheKernelTheJobsDaemonsAndErrors) {
   constexpr double booted = 1750000000;  // See journal/README.md.
   shell("mkdir -p var/log/journal; xz -dc " MNDIAG_SOURCE_DIR
         "/tests/attribute/journal/system.journal.xz >var/log/journal/system.journal");
-  const EvidenceQuestion question{
+  const SnapshotQuestion question{
       .since = booted + 900, .until = booted + 2000, .earlier_xids = true, .follow = true};
   const HostSnapshot snapshot = read(question, booted);
   EXPECT_THAT(messages(snapshot),
@@ -152,8 +153,8 @@ TEST_F(HostLogsTest, AFloodKeepsItsEndsAndWhatMattersAndFitsInAnAnswer) {
   EXPECT_THAT(messages(snapshot), ::testing::IsSupersetOf({"kernel kernel: first", "kernel kernel: oom-kill",
                                                            "kernel kernel: last"}));
   EXPECT_THAT(snapshot.gaps, IsEmpty());
-  EXPECT_LT(encode_from_agent(message::Reply{.answer = encode(snapshot)}).size(),
-            Channel::max_line_bytes / 10);
+  EXPECT_LT(transport::encode_from_agent(transport::message::Reply{.answer = encode(snapshot)}).size(),
+            os::Channel::max_line_bytes / 10);
   EXPECT_THAT(read({.since = now - 1}).gaps, ElementsAre(HasSubstr("did not fit")));
 }
 

@@ -12,7 +12,7 @@
 #include "orchestrator/system/signals.hpp"
 #include "results/model/failure.hpp"
 #include "results/model/regex.hpp"
-#include "tests/attribute/evidence_fixtures.hpp"
+#include "tests/attribute/host_log_fixtures.hpp"
 
 namespace mndiag::test {
 namespace {
@@ -35,13 +35,13 @@ class RestService : public ::testing::Test {
   }
 
   // In a process of its own, since it gives up root.
-  void start(const RestLimits& limits = {}) {
+  void start(const attribution::RestLimits& limits = {}) {
     std::signal(SIGPIPE, SIG_IGN);
-    HttpService service({.address = "0", .token_file = token_file}, limits);
+    attribution::HttpService service({.address = "0", .token_file = token_file}, limits);
     address = service.address();
     if ((server = fork()) == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
-      catch_interruptions();
+      os::catch_interruptions();
       service.serve();
       _exit(0);
     }
@@ -58,15 +58,15 @@ class RestService : public ::testing::Test {
   HttpReply curl(const std::string& path, const Arguments& options = {}) {
     const auto body = folder.path() / "received";
     std::ofstream(body).flush();
-    const Captured said = run_and_capture(
+    const os::Captured said = os::run_and_capture(
         {.arguments = with({"curl", "--silent", "--noproxy", "*", "--output", body, "--write-out",
                             "%{http_code}", "--dump-header", folder.path() / "headers", "--header",
                             "Authorization: Bearer " + token, "http://" + address + path},
                            options)},
-        Seconds(120));
+        os::Seconds(120));
     std::string location;
-    RE2::PartialMatch(read_small_file(folder.path() / "headers"), R"(Location: (\S+))", &location);
-    return {std::stoi(said.output), location, read_small_file(body)};
+    RE2::PartialMatch(os::read_small_file(folder.path() / "headers"), R"(Location: (\S+))", &location);
+    return {std::stoi(said.output), location, os::read_small_file(body)};
   }
   HttpReply post(const std::string& path, const std::string& body, const Arguments& options = {}) {
     std::ofstream(folder.path() / "sent") << body;
@@ -80,16 +80,18 @@ class RestService : public ::testing::Test {
 
   std::string gzipped(const std::string& text) const {
     std::ofstream(folder.path() / "plain") << text;
-    run_and_capture({.arguments = {"gzip", "--force", folder.path() / "plain"}}, Seconds(120));
-    return read_small_file(folder.path() / "plain.gz");
+    os::run_and_capture({.arguments = {"gzip", "--force", folder.path() / "plain"}}, os::Seconds(120));
+    return os::read_small_file(folder.path() / "plain.gz");
   }
 
-  [[nodiscard]] Descriptor connect_and_send(std::string_view text) const {
-    Descriptor client(socket(AF_INET, SOCK_STREAM, 0));
-    const sockaddr_in service{AF_INET,
-                              htons(static_cast<std::uint16_t>(parse_listen_address(address).port)),
-                              {htonl(INADDR_LOOPBACK)}};
-    checked(connect(client.get(), reinterpret_cast<const sockaddr*>(&service), sizeof service), "connect");
+  [[nodiscard]] os::Descriptor connect_and_send(std::string_view text) const {
+    os::Descriptor client(socket(AF_INET, SOCK_STREAM, 0));
+    const sockaddr_in service{
+        AF_INET,
+        htons(static_cast<std::uint16_t>(attribution::parse_listen_address(address).port)),
+        {htonl(INADDR_LOOPBACK)}};
+    os::checked(connect(client.get(), reinterpret_cast<const sockaddr*>(&service), sizeof service),
+                "connect");
     EXPECT_EQ(send(client.get(), text.data(), text.size(), 0), std::ssize(text));
     return client;
   }
@@ -100,15 +102,15 @@ class RestService : public ::testing::Test {
     schema["$ref"] = "#/components/schemas/" + schema_name;
     std::ofstream(folder.path() / "schema") << schema;
     std::ofstream(folder.path() / "reply") << reply.body;
-    const Captured check =
-        run_and_capture({.arguments = {"/usr/bin/python3", "-W", "ignore", "-m", "jsonschema", "-i",
-                                       folder.path() / "reply", folder.path() / "schema"}},
-                        Seconds(120));
+    const os::Captured check =
+        os::run_and_capture({.arguments = {"/usr/bin/python3", "-W", "ignore", "-m", "jsonschema", "-i",
+                                           folder.path() / "reply", folder.path() / "schema"}},
+                            os::Seconds(120));
     EXPECT_TRUE(check.status && check.status->success()) << check.output;
     return parse_json(reply.body);
   }
 
-  ScratchFolder folder;
+  os::ScratchFolder folder;
   std::filesystem::path token_file = folder.path() / "token";
   std::string address;
   pid_t server = 0;
@@ -137,7 +139,7 @@ TEST_F(RestService, AnAttemptGetsTheCommandsAnswer) {
   EXPECT_EQ(curl(attempt, {"--request", "DELETE"}).status, 204);
   EXPECT_EQ(described(curl(attempt + "/attribution"), "Error")["error"]["status"], 404);
   if (geteuid() != 0) return;
-  EXPECT_THAT(read_small_file(fmt::format("/proc/{}/status", server)),
+  EXPECT_THAT(os::read_small_file(fmt::format("/proc/{}/status", server)),
               HasSubstr(fmt::format("Uid:\t{0}\t{0}\t{0}", getpwnam("nobody")->pw_uid)));
 }
 
@@ -200,7 +202,7 @@ TEST_F(RestService, ARequestPastItsSizeIsRefusedHoweverItIsSent) {
   for (int i = 0; i < 10; ++i) long_head = with(long_head, {"--header", "X-Long: " + std::string(4000, 'x')});
   EXPECT_EQ(curl(attempt, long_head).status, 400);
 
-  const std::string too_long(RestLimits().request_bytes + 1, 'x');
+  const std::string too_long(attribution::RestLimits().request_bytes + 1, 'x');
   for (const char* header : {"Expect: 100-continue", "Expect:", "Transfer-Encoding: chunked"})
     EXPECT_EQ(post(add, too_long, {"--header", header}).status, 413) << header;
   EXPECT_EQ(post(add, gzipped(too_long), {"--header", "Content-Encoding: gzip"}).status, 413);
@@ -219,16 +221,16 @@ TEST_F(RestService, APackedBodyCountsOnlyIfItIsWhole) {
 
 TEST_F(RestService, AClientThatDribblesIsDropped) {
   const std::string head = "POST /v1/attempts HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer " + token + "\r\n";
-  start({.header_time = Seconds(1), .body_time = Seconds(1)});
+  start({.header_time = os::Seconds(1), .body_time = os::Seconds(1)});
   for (const std::string& beginning : {head + "X-Slow: ", head + "Content-Length: 1000000\r\n\r\n"}) {
-    const Descriptor client = connect_and_send(beginning);
+    const os::Descriptor client = connect_and_send(beginning);
     eventually("it is dropped", [&] { return send(client.get(), " ", 1, MSG_NOSIGNAL) < 0; });
   }
 }
 
 TEST_F(RestService, MoreClientsThanItServesAtOnceWaitTheirTurn) {
-  start({.header_time = Seconds(120)});
-  std::vector<Descriptor> clients;
+  start({.header_time = os::Seconds(120)});
+  std::vector<os::Descriptor> clients;
   for (int i = 0; i < 100; ++i)
     clients.push_back(connect_and_send("GET /v1/attempts HTTP/1.1\r\nHost: a\r\n"));
   const std::string rest = "Authorization: Bearer " + token + "\r\n\r\n";
@@ -242,14 +244,14 @@ TEST_F(RestService, MoreClientsThanItServesAtOnceWaitTheirTurn) {
 }
 
 TEST_F(RestService, ItDoesNotStartWithUnsafeOrWrongSettings) {
-  const auto complaint = [](const HttpServiceOptions& options) -> std::string {
+  const auto complaint = [](const attribution::HttpServiceOptions& options) -> std::string {
     try {
-      return HttpService(options).address();
+      return attribution::HttpService(options).address();
     } catch (const CannotProceed& error) {
       return error.what();
     }
   };
-  const HttpService first({"0", token_file});
+  const attribution::HttpService first({"0", token_file});
   EXPECT_THAT(complaint({first.address(), token_file}), HasSubstr("in use"));
   EXPECT_THAT(complaint({"localhost", token_file}), HasSubstr("needs PORT"));
   EXPECT_THAT(complaint({"70000", token_file}), HasSubstr("needs PORT"));
@@ -262,15 +264,15 @@ TEST_F(RestService, ItDoesNotStartWithUnsafeOrWrongSettings) {
 }
 
 TEST(RestAttempts, SizeCountAndAgeAreLimited) {
-  Clock::time_point now;
-  Attempts attempts({},
-                    {.attempt_bytes = 10, .total_bytes = 15, .sources = 2, .attempts = 2, .age = Seconds(60)},
-                    [&] { return now; });
+  os::Clock::time_point now;
+  attribution::Attempts attempts(
+      {}, {.attempt_bytes = 10, .total_bytes = 15, .sources = 2, .attempts = 2, .age = os::Seconds(60)},
+      [&] { return now; });
   const auto refusal = [](const std::function<void()>& call) {
     try {
       call();
       return 0;
-    } catch (const RestError& error) {
+    } catch (const attribution::RestError& error) {
       return error.status;
     }
   };

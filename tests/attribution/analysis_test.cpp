@@ -12,51 +12,54 @@ using testing::ElementsAre;
 using testing::Field;
 using testing::HasSubstr;
 
-Attribution attribute_case(const std::string& name) { return attribute(case_named(name).files); }
-UserTime typed(const char* text) {
-  return parse_user_time(text, "--since", std::chrono::sys_seconds(std::chrono::seconds(1'778'493'721)));
+attribution::Attribution attribute_case(const std::string& name) { return attribute(case_named(name).files); }
+attribution::UserTime typed(const char* text) {
+  return attribution::parse_user_time(text, "--since",
+                                      std::chrono::sys_seconds(std::chrono::seconds(1'778'493'721)));
 }
 
 TEST(RootCause, SaysWhereWhenAndWhatToDo) {
-  const Attribution result = attribute_case("xid149-signal-integrity");
-  const RootCause& cause = result.root_cause.value();
+  const attribution::Attribution result = attribute_case("xid149-signal-integrity");
+  const attribution::RootCause& cause = result.root_cause.value();
   EXPECT_EQ(result.sub_domain, "hardware");
   EXPECT_EQ(cause.host, "node-02");
   EXPECT_EQ(cause.device, "0009:01:00");
   EXPECT_EQ(cause.time, "2026-04-02T09:14:58");
-  EXPECT_EQ(cause.action, "reset-gpu");
+  EXPECT_EQ(cause.action, Remedy::reset_gpu);
   EXPECT_EQ(cause.catalog_action, "RESET_GPU");
   EXPECT_THAT(cause.message, HasSubstr("signal integrity"));
-  EXPECT_THAT(result.symptoms, Contains(Field(&Symptom::rule, "rdma-retries-exceeded")));
+  EXPECT_THAT(result.symptoms, Contains(Field(&attribution::Symptom::rule, "rdma-retries-exceeded")));
   EXPECT_EQ(attribute_case("dmesg-iso").root_cause->time, "2026-05-11T10:02:01Z");
 }
 
 TEST(RootCause, AsksForNoRepairOfAVictim) {
-  const RootCause cause = attribute_case("far-end-on-one-host").root_cause.value();
+  const attribution::RootCause cause = attribute_case("far-end-on-one-host").root_cause.value();
   EXPECT_EQ(cause.host, std::nullopt);
-  EXPECT_EQ(cause.action, "none");
+  EXPECT_EQ(cause.action, Remedy::none);
 }
 
 TEST(RootCause, ObeysAnXid154ThatAsksForMore) {
-  const Attribution result =
+  const attribution::Attribution result =
       attribute({{"n1/dmesg",
                   "NVRM: Xid (PCI:0000:3b:00): 119, Timeout\nNVRM: Xid (PCI:0000:3b:00): 154, GPU recovery "
                   "action changed from 0x0 (None) to 0x2 (Node Reboot Required)\n"}});
   EXPECT_EQ(result.root_cause.value().xid, 119);
-  EXPECT_EQ(result.root_cause->action, "reboot");
+  EXPECT_EQ(result.root_cause->action, Remedy::reboot);
 }
 
 TEST(RootCause, IsNullWhenSeveralFitOrNone) {
-  const Attribution two = attribute_case("two-faults-at-once");
+  const attribution::Attribution two = attribute_case("two-faults-at-once");
   EXPECT_FALSE(two.root_cause);
-  EXPECT_THAT(two.candidates, ElementsAre(Field(&RootCause::xid, 79), Field(&RootCause::xid, 48)));
+  EXPECT_THAT(two.candidates,
+              ElementsAre(Field(&attribution::RootCause::xid, 79), Field(&attribution::RootCause::xid, 48)));
   EXPECT_THAT(two.suspects, ElementsAre("node12", "node13"));
   EXPECT_THAT(attribute_case("only-unused-ports-are-down").suspects, ElementsAre("node12"));
 }
 
 TEST(XidDecoding, ReadsTheWordsOfEitherLayout) {
   const auto decoded = [](const std::string& text) {
-    const DecodedXid xid = decode_xid("NVRM: Xid (PCI:0018:01:00): " + text).value();
+    const attribution::DecodedXid xid =
+        attribution::decode_xid("NVRM: Xid (PCI:0018:01:00): " + text).value();
     return std::string(xid.reading) + " " + std::string(xid.catalog_action);
   };
   EXPECT_EQ(decoded("149, NETIR_LINK_EVT Fatal XC0 i0 Link 08 (0x004505c6 0x0)"),
@@ -89,7 +92,7 @@ TEST(Scope, HostsLimitWhoseLogsCountAndSpellTheAnswer) {
 
 TEST(Scope, AHostsClockDatesItsUptimes) {
   const auto booted = [](double seconds_before_the_stall) {
-    Analysis analysis;
+    attribution::Analysis analysis;
     for (const auto& [name, text] : case_named("kmsg").files) analysis.add_text(name, text);
     analysis.set_clock("node12", {.boot_time = 1'778'493'721 - seconds_before_the_stall, .utc_offset_s = 0});
     return label_of(analysis.attribution());
@@ -101,7 +104,7 @@ TEST(Scope, AHostsClockDatesItsUptimes) {
 TEST(Scope, TimesAreTakenAsPeopleTypeThem) {
   for (const char* text :
        {"2026-05-11T12:02:01+02:00", " 2026-05-11  10:02:01 utc", "@1778493721", "now", "May 11 10:02:01Z"}) {
-    EXPECT_EQ(epoch_seconds(typed(text)), 1'778'493'721) << text;
+    EXPECT_EQ(attribution::epoch_seconds(typed(text)), 1'778'493'721) << text;
   }
   for (const char* text : {"-90m", "90 minutes ago", "1.5h"})
     EXPECT_EQ(typed(text).seconds, 1'778'493'721 - 5400) << text;
@@ -114,8 +117,8 @@ TEST(Scope, TimesAreTakenAsPeopleTypeThem) {
 }
 
 TEST(Following, OnlyWhatAJobDoesNotSurviveIsFatal) {
-  Analysis analysis;
-  analysis.set_outcome(JobOutcome::running);
+  attribution::Analysis analysis;
+  analysis.set_outcome(attribution::JobOutcome::running);
   analysis.append("out", "step 1 loss 2.0\nn1:1:2 [0] a.cc:1 NCCL WARN slow\n");
   analysis.append("kernel", "NVRM: Xid (PCI:0000:3b:00): 63, Row Remapper\n", "n1");
   analysis.append("out", "[rank0]: ValueError: bad");
@@ -125,8 +128,8 @@ TEST(Following, OnlyWhatAJobDoesNotSurviveIsFatal) {
 }
 
 TEST(Following, AStoppedRankExplainsAHang) {
-  Analysis analysis;
-  analysis.set_outcome(JobOutcome::hung);
+  attribution::Analysis analysis;
+  analysis.set_outcome(attribution::JobOutcome::hung);
   analysis.add_text("out", "step 1 loss 2.0\n");
   EXPECT_EQ(label_of(analysis.attribution()), "hung unattributed - -");
   analysis.add_text("processes", "job process pid=41 rank=3 state=T name=python3\n", "n2");

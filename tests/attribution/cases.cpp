@@ -39,21 +39,22 @@ const LabelledCase& case_named(std::string_view name) {
                              labelled_cases().begin());
 }
 
-Attribution attribute(const LogFiles& files, const AttemptScope& scope, const RuleSet& rules) {
-  Analysis analysis(rules, scope);
+attribution::Attribution attribute(const LogFiles& files, const attribution::AttemptScope& scope,
+                                   const attribution::RuleSet& rules) {
+  attribution::Analysis analysis(rules, scope);
   for (const auto& [name, text] : files) analysis.add_text(name, text);
   return analysis.attribution();
 }
 
-std::string label_of(const Attribution& attribution) {
+std::string label_of(const attribution::Attribution& attribution) {
   const auto& cause = attribution.root_cause;
   return fmt::format("{} {} {} {}", name_of(attribution.outcome), name_of(attribution.domain),
                      attribution.nodes.empty() ? "-" : join(attribution.nodes, ","),
                      cause && cause->xid ? std::to_string(*cause->xid) : "-");
 }
 
-std::string explained(const Attribution& attribution) {
-  return attribution_text(attribution, {false, 200}, true);
+std::string explained(const attribution::Attribution& attribution) {
+  return attribution::attribution_text(attribution, {false, 200}, true);
 }
 
 LogFolder::LogFolder(const LogFiles& files) {
@@ -65,8 +66,8 @@ LogFolder::LogFolder(const LogFiles& files) {
   }
 }
 
-Attribution LogFolder::attribution() const {
-  Analysis analysis;
+attribution::Attribution LogFolder::attribution() const {
+  attribution::Analysis analysis;
   analysis.add_path(path_);
   return analysis.attribution();
 }

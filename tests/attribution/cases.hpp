@@ -27,10 +27,11 @@ struct LabelledCase {
 const std::vector<LabelledCase>& labelled_cases();
 const LabelledCase& case_named(std::string_view name);
 
-Attribution attribute(const LogFiles& files, const AttemptScope& scope = {}, const RuleSet& rules = {});
+attribution::Attribution attribute(const LogFiles& files, const attribution::AttemptScope& scope = {},
+                                   const attribution::RuleSet& rules = {});
 // In the form of a case's label.
-std::string label_of(const Attribution& attribution);
-std::string explained(const Attribution& attribution);
+std::string label_of(const attribution::Attribution& attribution);
+std::string explained(const attribution::Attribution& attribution);
 
 inline std::mt19937 seeded(unsigned seed) { return std::mt19937(seed); }
 
@@ -41,7 +42,7 @@ class LogFolder {
   ~LogFolder() { std::filesystem::remove_all(path_); }
 
   [[nodiscard]] std::string operator/(const std::string& name) const { return path_ / name; }
-  [[nodiscard]] Attribution attribution() const;
+  [[nodiscard]] attribution::Attribution attribution() const;
 
  private:
   std::filesystem::path path_;

@@ -10,14 +10,14 @@ namespace {
 TEST(Cases, EachGivesItsLabel) {
   ASSERT_GE(labelled_cases().size(), 24U);
   for (const auto& each : labelled_cases()) {
-    const Attribution result = LogFolder(each.files).attribution();
+    const attribution::Attribution result = LogFolder(each.files).attribution();
     EXPECT_EQ(label_of(result), each.label) << each.name << "\n" << explained(result);
   }
 }
 
 TEST(Cases, EachCitationIsTheLineThatItNames) {
   for (const auto& each : labelled_cases()) {
-    const Attribution result = attribute(each.files);
+    const attribution::Attribution result = attribute(each.files);
     EXPECT_TRUE(!result.root_cause || result.evidence.at(0).role == "cause") << each.name;
     for (const auto& cited : result.evidence) {
       const std::string_view line = trim(split(each.files.at(cited.file), '\n').at(cited.line - 1));

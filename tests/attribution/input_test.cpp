@@ -50,10 +50,10 @@ TEST(Input, ArchivesAndWhatIsPackedInThemAreKnownByContent) {
   for (const auto& [name, text] : logs.files) members[name + ".1.gz"] = gzipped(text);
   for (const int filter : {ARCHIVE_FILTER_NONE, ARCHIVE_FILTER_GZIP, ARCHIVE_FILTER_XZ, ARCHIVE_FILTER_ZSTD,
                            ARCHIVE_FILTER_BZIP2}) {
-    const Attribution result =
+    const attribution::Attribution result =
         LogFolder({{"attachment", packed(members, filter, ARCHIVE_FORMAT_TAR_USTAR)}}).attribution();
     EXPECT_EQ(label_of(result), logs.label) << filter;
-    EXPECT_EQ(result.evidence_status, EvidenceStatus::complete);
+    EXPECT_EQ(result.evidence_status, attribution::EvidenceStatus::complete);
     EXPECT_THAT(result.evidence.at(0).file, testing::EndsWith("attachment/node03/dmesg.log.1.gz"));
   }
   EXPECT_EQ(
@@ -69,17 +69,19 @@ TEST(Input, WhatCannotBeReadIsReportedAndTheRestIsUsed) {
                           {"core", "\177ELF CUDA out of memory"}});
   std::filesystem::create_symlink("nowhere", folder / "dangling");
   std::filesystem::create_symlink("..", folder / "node7/loop");
-  const Attribution result = folder.attribution();
+  const attribution::Attribution result = folder.attribution();
   EXPECT_EQ(label_of(result), "unknown gpu node7 79");
-  EXPECT_EQ(result.evidence_status, EvidenceStatus::partial);
-  const auto reason = [](const char* text) { return Field(&UnreadSource::reason, HasSubstr(text)); };
+  EXPECT_EQ(result.evidence_status, attribution::EvidenceStatus::partial);
+  const auto reason = [](const char* text) {
+    return Field(&attribution::UnreadSource::reason, HasSubstr(text));
+  };
   EXPECT_THAT(result.unreadable,
               ElementsAre(reason("not a log"), reason("cut short"), reason("No such file")));
 }
 
 TEST(Input, NothingToReadIsNoEvidence) {
   EXPECT_EQ(LogFolder(LogFiles{{"empty.gz", gzipped("")}}).attribution().evidence_status,
-            EvidenceStatus::none);
+            attribution::EvidenceStatus::none);
 }
 
 TEST(Input, ArchivesNestOnlySoDeep) {
@@ -108,7 +110,7 @@ TEST(Input, ALogMayEndItsLinesWithCarriageReturnsAlone) {
     for (const char* ending : {"", "\n"}) {
       std::string text = chatter(lines) + raised_then_cancelled;
       std::ranges::replace(text, '\n', '\r');
-      const Attribution result = attribute({{"job.log", text + ending}});
+      const attribution::Attribution result = attribute({{"job.log", text + ending}});
       ASSERT_EQ(label_of(result), "failed application node12 -") << lines;
       EXPECT_EQ(result.evidence.at(0).line, lines + 1);
     }
@@ -130,14 +132,14 @@ TEST(Input, NoBreakSpacesAreSpaces) {
     EXPECT_EQ(label_of(attribute({{"job.log", text}})), "failed application node12 -");
 }
 
-Attribution of_accounts(const std::string& rows) {
+attribution::Attribution of_accounts(const std::string& rows) {
   return attribute({{"sacct", "JobID|JobName|State|Start|NodeList\n" + rows}});
 }
 
 TEST(Accounts, TimesAreReadInAnyFormThatIsUnambiguous) {
   for (const std::string time :
        {"17.03.2026 02:20:00", "17/03/2026 02:20:00", "3/17/2026 2:20:00 AM", "46098.0972222222"}) {
-    const Attribution result = of_accounts("7|lm|FAILED|" + time + "|n1\n");
+    const attribution::Attribution result = of_accounts("7|lm|FAILED|" + time + "|n1\n");
     EXPECT_EQ(result.attempt.started, "2026-03-17T02:20:00") << time;
     EXPECT_THAT(result.notices, testing::IsEmpty());
   }
@@ -154,7 +156,8 @@ TEST(Accounts, AJobThatASpreadsheetNumberedLikeAStepIsKnownByItsSteps) {
 
 TEST(Accounts, AJobsNameMayHoldLineBreaks) {
   for (const std::string name : {"lm\nrun", "\"lm\nrun\"", "lm\nsecond\r\nrun"}) {
-    const Attribution result = of_accounts("7|" + name + "|TIMEOUT||n[1-2]\n7.0|python|CANCELLED||n1\n");
+    const attribution::Attribution result =
+        of_accounts("7|" + name + "|TIMEOUT||n[1-2]\n7.0|python|CANCELLED||n1\n");
     EXPECT_THAT(result.attempt.hosts, ElementsAre("n1", "n2")) << name;
     EXPECT_THAT(result.notices, testing::IsEmpty());
   }
@@ -174,7 +177,7 @@ TEST(Input, Utf16IsRead) {
 
 TEST(Input, ReadingCanBeStoppedInsideAnArchive) {
   const LogFolder folder({{"a.gz", gzipped(std::string(1U << 20U, '\n'))}});
-  Analysis analysis;
+  attribution::Analysis analysis;
   analysis.on_progress([calls = 0]() mutable {
     if (++calls > 4) throw std::runtime_error("stop");
   });
@@ -185,7 +188,7 @@ TEST(Input, AMessageIsFoundAtTheEndOfAVeryLongLine) {
   std::string bar;
   while (bar.size() < 600'000) bar += "\r 81%|########  | 8110/10000 [3:59:51<55:54]" + std::string(400, ' ');
   for (const auto& before : {bar, std::string(600'000, 'x')}) {
-    const Attribution result = attribute(
+    const attribution::Attribution result = attribute(
         {{"job.log",
           "\n\n" + before +
               "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026-03-29T12:00:21 DUE TO TIME LIMIT ***"}});
@@ -221,7 +224,7 @@ TEST(KeywordFinder, AgreesWithAPlainSearch) {
   for (std::size_t round = 0; round < 2000; ++round) {
     const std::vector<std::string> keywords{letters(4 + round % 6), letters(9), letters(7)};
     const std::string text = letters(random() % 120);
-    const auto found = KeywordFinder(keywords).find_all(text);
+    const auto found = attribution::KeywordFinder(keywords).find_all(text);
     for (std::size_t i = 0; i < keywords.size(); ++i) {
       ASSERT_EQ(std::ranges::count(found, i) > 0, text.find(keywords[i]) != std::string::npos)
           << keywords[i] << " in " << text;
@@ -244,15 +247,15 @@ TEST(Input, LinesOfHumanReadableDmesgTakeTheTimeOfTheirMinute) {
 }
 
 TEST(EventStore, AFloodDisplacesOnlyItsOwnKindWhateverTheOrder) {
-  const std::array<LogSource, 3> sources;
+  const std::array<attribution::LogSource, 3> sources;
   const auto kept = [&](const std::vector<int>& order) {
-    EventStore store(100);
+    attribution::EventStore store(100);
     for (const int source : order) {
       for (int rank = 0; rank < (source == 0 ? 1 : 500); ++rank)
         store.add({.source = &sources.at(source), .rank = rank});
     }
     std::vector<std::pair<std::ptrdiff_t, int>> events;
-    for (const Event* event : store.events())
+    for (const attribution::Event* event : store.events())
       events.emplace_back(event->source - sources.data(), *event->rank);
     return events;
   };

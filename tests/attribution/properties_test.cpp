@@ -140,7 +140,7 @@ void expect_labels_to_hold(const std::vector<Change>& changes, unsigned rounds) 
     Random random(seed);
     for (LabelledCase logs : labelled_cases()) {
       for (const auto& change : changes) change(logs, random);
-      const Attribution result = attribute(logs.files);
+      const attribution::Attribution result = attribute(logs.files);
       EXPECT_EQ(label_of(result), logs.label) << logs.name << ", seed " << seed << "\n" << explained(result);
     }
   }
@@ -165,8 +165,9 @@ TEST(Properties, DamagedLogsGiveADocumentThatReadsBack) {
                        one_of(random, {"9999999999", "[", "]", ":", "|", "-", ",", " ", "\n", "\xff"}));
         }
       }
-      const Attribution result = attribute(logs.files);
-      EXPECT_EQ(label_of(decode<Attribution>(json_text(attribution_json(result)))).substr(0, 12),
+      const attribution::Attribution result = attribute(logs.files);
+      EXPECT_EQ(label_of(decode<attribution::Attribution>(json_text(attribution::attribution_json(result))))
+                    .substr(0, 12),
                 label_of(result).substr(0, 12));
       EXPECT_THAT(explained(result), testing::HasSubstr("Outcome"));
     }
@@ -178,12 +179,13 @@ TEST(Properties, NeitherTheOrderOfFilesNorTheSizeOfBlocksChangesTheDocument) {
   for (const auto& each : labelled_cases()) {
     std::vector<std::pair<std::string, std::string>> files(each.files.begin(), each.files.end());
     std::ranges::shuffle(files, random);
-    Analysis analysis;
+    attribution::Analysis analysis;
     for (const auto& [name, text] : files) {
       for (std::size_t at = 0, size = 0; at < text.size(); at += size)
         analysis.append(name, text.substr(at, size = 1 + random() % 70));
     }
-    EXPECT_EQ(attribution_json(analysis.attribution(), true), attribution_json(attribute(each.files), true))
+    EXPECT_EQ(attribution::attribution_json(analysis.attribution(), true),
+              attribution::attribution_json(attribute(each.files), true))
         << each.name;
   }
 }

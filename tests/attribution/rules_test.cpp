@@ -12,7 +12,9 @@ namespace {
 
 using testing::HasSubstr;
 
-RuleSet with_rules(const std::string& text) { return RuleSet({{"site.toml", text}}); }
+attribution::RuleSet with_rules(const std::string& text) {
+  return attribution::RuleSet({{"site.toml", text}});
+}
 
 std::string mistake_in(const std::string& text) {
   try {
@@ -25,8 +27,8 @@ std::string mistake_in(const std::string& text) {
 
 // Loading checks that each example is matched by its rule.
 TEST(Rules, EachBuiltInHasExamplesAndKeepsTheSearchFast) {
-  const RuleSet rules;
-  for (const Rule& rule : rules.compiled().rules)
+  const attribution::RuleSet rules;
+  for (const attribution::Rule& rule : rules.compiled().rules)
     EXPECT_TRUE(!rule.examples.empty() || rule.keywords.empty() || rule.name == "xid-recurring-fault")
         << rule.name;
   for (const auto& keyword : rules.keywords()) EXPECT_GE(keyword.size(), 7U) << keyword;
@@ -39,7 +41,7 @@ TEST(Rules, TheManualsExampleWorks) {
   LogFiles logs = case_named("no-ending").files;
   logs["node12/syslog"] = "May 11 10:02:01 node12 coolantd[88]: pump 2 stopped, powering GPUs down\n";
   EXPECT_EQ(label_of(attribute(logs)), "unknown none - -");
-  const Attribution result = attribute(logs, {}, with_rules(text.substr(0, text.find("```"))));
+  const attribution::Attribution result = attribute(logs, {}, with_rules(text.substr(0, text.find("```"))));
   EXPECT_EQ(label_of(result), "failed host node12 -");
   EXPECT_EQ(result.root_cause->device, "pump 2");
 }

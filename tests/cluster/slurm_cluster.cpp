@@ -36,9 +36,9 @@ void OnSlurm::start_slurm(int nodes, const Arguments& settings) {
 }
 
 void OnSlurm::slurm_script(const Arguments& arguments) {
-  Command command{.arguments = with({MNDIAG_SOURCE_DIR "/tests/cluster/slurm.sh"}, arguments)};
+  os::Command command{.arguments = with({MNDIAG_SOURCE_DIR "/tests/cluster/slurm.sh"}, arguments)};
   command.environment["LAB_DIR"] = state();
-  const Captured captured = run_and_capture(command, std::chrono::minutes(2));
+  const os::Captured captured = os::run_and_capture(command, std::chrono::minutes(2));
   if (!captured.status || !captured.status->success())
     throw std::runtime_error("slurm.sh failed: " + captured.output);
 }

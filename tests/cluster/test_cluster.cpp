@@ -12,10 +12,10 @@
 namespace mndiag::test {
 namespace {
 
-constexpr Seconds test_patience = std::chrono::minutes(2);
+constexpr os::Seconds test_patience = std::chrono::minutes(2);
 
-std::string output_of(const Command& command) {
-  const Captured captured = run_and_capture(command, test_patience);
+std::string output_of(const os::Command& command) {
+  const os::Captured captured = os::run_and_capture(command, test_patience);
   if (!captured.status || !captured.status->success()) {
     throw std::runtime_error(fmt::format("{} failed: {}", shell_command(command.arguments), captured.output));
   }
@@ -24,7 +24,7 @@ std::string output_of(const Command& command) {
 
 std::vector<Json> records_in(const std::filesystem::path& run, std::string_view type) {
   std::vector<Json> records;
-  const std::string text = read_small_file(run / "records.jsonl");
+  const std::string text = os::read_small_file(run / "records.jsonl");
   for (const auto line : split(text, '\n')) {
     if (contains(line, fmt::format(R"("type":"{}")", type)) && line.ends_with("}}"))
       records.push_back(parse_json(line));
@@ -44,7 +44,7 @@ std::vector<std::string> devices_where(const Json& document, const std::function
 }  // namespace
 
 std::filesystem::path mpirun_under_test() {
-  const std::string chosen = environment_variable("MNDIAG_TEST_MPIRUN");
+  const std::string chosen = os::environment_variable("MNDIAG_TEST_MPIRUN");
   return chosen.empty() ? "/usr/bin/mpirun" : chosen;
 }
 
@@ -54,9 +54,9 @@ std::string daemon_under_test() {
 }
 
 void eventually(const std::string& what, const std::function<bool()>& condition) {
-  for (const auto deadline = from_now(test_patience); !condition();
+  for (const auto deadline = os::from_now(test_patience); !condition();
        std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
-    if (Clock::now() > deadline) throw std::runtime_error("gave up waiting until " + what);
+    if (os::Clock::now() > deadline) throw std::runtime_error("gave up waiting until " + what);
   }
 }
 
@@ -85,6 +85,16 @@ std::vector<std::string> Result::findings(std::string_view severity) const {
   return summaries;
 }
 
+std::vector<std::string> Result::codes(std::string_view severity) const {
+  std::vector<std::string> all;
+  for (const auto& finding : json.at("findings")) {
+    const std::vector<std::string> places = finding.at(finding.at("devices").empty() ? "hosts" : "devices");
+    if (finding.at("severity") == severity)
+      all.push_back(finding.at("code").get<std::string>() + " " + join(places, " "));
+  }
+  return all;
+}
+
 std::vector<Json> Result::measurements(std::string_view testcase) const {
   std::vector<Json> found;
   for (const auto& measurement : json.at("measurements")) {
@@ -105,25 +115,25 @@ std::ostream& operator<<(std::ostream& stream, const Result& result) {
   return stream;
 }
 
-Running::Running(Command command, const std::filesystem::path& files) : files_(files) {
-  const Descriptor out(creat((files.string() + ".out").c_str(), 0644));
-  const Descriptor err(creat((files.string() + ".err").c_str(), 0644));
+Running::Running(os::Command command, const std::filesystem::path& files) : files_(files) {
+  const os::Descriptor out(creat((files.string() + ".out").c_str(), 0644));
+  const os::Descriptor err(creat((files.string() + ".err").c_str(), 0644));
   command.output = out.get();
   command.errors = err.get();
-  process_ = std::make_unique<Subprocess>(command);
+  process_ = std::make_unique<os::Subprocess>(command);
 }
 
 Result Running::finish() {
   const auto status = process_->status(test_patience);
   if (!status) throw std::runtime_error("the command did not end");
   Result result{status->signal != 0 ? 128 + status->signal : status->code,
-                read_small_file(files_.string() + ".out"), read_small_file(files_.string() + ".err")};
+                os::read_small_file(files_.string() + ".out"), os::read_small_file(files_.string() + ".err")};
   if (result.out.starts_with("{\n")) result.json = parse_json(result.out);
   return result;
 }
 
 Result mndiag_at(const std::filesystem::path& home, const Arguments& arguments) {
-  const ScratchFolder files;
+  const os::ScratchFolder files;
   return Running({.arguments = with({MNDIAG_BUILD_DIR "/bin/mndiag"}, arguments),
                   .environment = {{"HOME", home}}},
                  files.path() / "command")
@@ -131,10 +141,10 @@ Result mndiag_at(const std::filesystem::path& home, const Arguments& arguments) 
 }
 
 void OnCluster::SetUp() {
-  const auto probe = run_and_capture(
+  const auto probe = os::run_and_capture(
       {.arguments = {"unshare", "--net", "--mount", "--pid", "--fork", "true"}}, test_patience);
   if (geteuid() == 0 && probe.status && probe.status->success()) return;
-  if (!environment_variable("CI").empty()) FAIL() << "CI needs root and namespaces: " << probe.output;
+  if (!os::environment_variable("CI").empty()) FAIL() << "CI needs root and namespaces: " << probe.output;
   GTEST_SKIP() << "NOT TESTED: end-to-end tests need root and namespaces. " << probe.output;
 }
 
@@ -142,15 +152,15 @@ void OnCluster::TearDown() {
   if (hosts_.empty()) return;
   // sshd's own processes take a moment to notice that a connection has closed.
   std::string left;
-  for (const auto deadline = from_now(Seconds(10));
-       !(left = leftovers()).empty() && Clock::now() < deadline;) {
+  for (const auto deadline = os::from_now(os::Seconds(10));
+       !(left = leftovers()).empty() && os::Clock::now() < deadline;) {
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
   EXPECT_EQ(left, "");
   for (const auto& report : std::filesystem::directory_iterator(state() / "reports"))
-    ADD_FAILURE() << read_small_file(report.path());
+    ADD_FAILURE() << os::read_small_file(report.path());
   if (HasFailure() && !newest_run().empty()) {
-    std::cout << run_and_capture(
+    std::cout << os::run_and_capture(
                      {.arguments = {"sh", "-c",
                                     R"(cd "$0"; grep -v figure records.jsonl | tail -n 80; tail -n 8 logs/*)",
                                     newest_run()}},
@@ -161,7 +171,7 @@ void OnCluster::TearDown() {
 
   // DCGM's own schema is not ours to ship; MNDIAG_DCGM_SCHEMA names a copy to check against as well.
   for (const auto& schema : {std::string(MNDIAG_SOURCE_DIR "/docs/result.schema.json"),
-                             environment_variable("MNDIAG_DCGM_SCHEMA")}) {
+                             os::environment_variable("MNDIAG_DCGM_SCHEMA")}) {
     if (schema.empty() || documents_.empty()) continue;
     Arguments validate{"/usr/bin/python3",
                        "-W",
@@ -182,12 +192,12 @@ void OnCluster::start_hosts(int count) {
   cluster_command({"up", std::to_string(count)});
 }
 
-Command OnCluster::cluster_script(const Arguments& arguments) const {
-  Command command{.arguments = with({MNDIAG_SOURCE_DIR "/tests/cluster/cluster.sh"}, arguments)};
+os::Command OnCluster::cluster_script(const Arguments& arguments) const {
+  os::Command command{.arguments = with({MNDIAG_SOURCE_DIR "/tests/cluster/cluster.sh"}, arguments)};
   command.environment["LAB_DIR"] = state();
   command.environment["LAB_BUILD"] = MNDIAG_BUILD_DIR;
   command.environment["LAB_KEX"] = "curve25519-sha256";
-  command.environment["LAB_MPIRUN"] = environment_variable("MNDIAG_TEST_MPIRUN");
+  command.environment["LAB_MPIRUN"] = os::environment_variable("MNDIAG_TEST_MPIRUN");
   command.environment["LAB_OWNER"] = std::to_string(getpid());
   return command;
 }
@@ -195,10 +205,11 @@ Command OnCluster::cluster_script(const Arguments& arguments) const {
 void OnCluster::cluster_command(const Arguments& arguments) { output_of(cluster_script(arguments)); }
 
 Running OnCluster::start(const Arguments& arguments, const std::string& user) {
-  Command command = cluster_script(with(with({"run", "PATH=" + mpirun_under_test().parent_path().string() +
-                                                         ":/usr/local/bin:/usr/bin:/usr/sbin"},
-                                             default_variables),
-                                        arguments));
+  os::Command command =
+      cluster_script(with(with({"run", "PATH=" + mpirun_under_test().parent_path().string() +
+                                           ":/usr/local/bin:/usr/bin:/usr/sbin"},
+                               default_variables),
+                          arguments));
   command.environment["LAB_USER"] = user;
   return {command, scratch_.path() / fmt::format("command-{}", commands_++)};
 }

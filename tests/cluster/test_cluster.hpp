@@ -40,6 +40,8 @@ struct Result {
   [[nodiscard]] std::vector<std::string> suspects() const;
   // "kind scope devices", such as "crash device node02=1", for each finding of that severity.
   [[nodiscard]] std::vector<std::string> findings(std::string_view severity = "error") const;
+  // "code places", such as "gpu-lost node02=1" or "unreachable node03", in the same way.
+  [[nodiscard]] std::vector<std::string> codes(std::string_view severity = "error") const;
   [[nodiscard]] std::vector<Json> measurements(std::string_view testcase) const;
   [[nodiscard]] std::string failure() const;
 };
@@ -48,13 +50,13 @@ std::ostream& operator<<(std::ostream& stream, const Result& result);
 // A command on the head.
 class Running {
  public:
-  Running(Command command, const std::filesystem::path& files);
+  Running(os::Command command, const std::filesystem::path& files);
   [[nodiscard]] bool has_ended() { return process_->status().has_value(); }
   Result finish();
 
  private:
   std::filesystem::path files_;
-  std::unique_ptr<Subprocess> process_;
+  std::unique_ptr<os::Subprocess> process_;
 };
 
 // A fixture with real sshd on hosts that are namespaces; see cluster.sh. Each test has a cluster of its own,
@@ -93,9 +95,9 @@ class OnCluster : public ::testing::Test {
   Arguments default_variables;
 
  private:
-  [[nodiscard]] Command cluster_script(const Arguments& arguments) const;
+  [[nodiscard]] os::Command cluster_script(const Arguments& arguments) const;
 
-  ScratchFolder scratch_;
+  os::ScratchFolder scratch_;
   std::vector<std::string> hosts_;
   std::vector<std::string> documents_;
   int commands_ = 0;

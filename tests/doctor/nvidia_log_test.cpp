@@ -18,7 +18,7 @@ std::string verdicts_on(const std::map<int, std::string>& output,
                 {"alias", {.hostname = "b", .devices = {{.id = 4}, {.id = 6}}}}};
   std::vector<Record> records;
   for (int rank = 0; rank < 4; ++rank) {
-    LogSieve sieve;
+    workload::LogSieve sieve;
     const std::string text =
         fmt::format("MNUB [I] G: {} {} L: {}  INFO\n{}\n", rank, rank < 2 ? "a" : "b.example", rank % 2,
                     output.contains(rank) ? output.at(rank) : "");
@@ -31,7 +31,7 @@ std::string verdicts_on(const std::map<int, std::string>& output,
          .observed = bad_ends.contains(rank) ? Observation(bad_ends.at(rank)) : record::Completed{1, 1}});
   }
   std::string letters;
-  for (const auto& host : judge(plan, records).hosts) {
+  for (const auto& host : verdicts::judge(plan, records).hosts) {
     for (const auto& device : host.devices) letters += device.suspect ? '?' : name_of(*device.status).front();
   }
   return letters;
@@ -76,7 +76,7 @@ TEST(NvidiaLog, WhatFollowsFromAPeersFailureIsNotBlamed) {
 }
 
 TEST(NvidiaLog, AFloodIsBoundedAndHidesNoError) {
-  LogSieve sieve;
+  workload::LogSieve sieve;
   std::vector<std::string> kept;
   const auto feed = [&](const std::string& text) {
     std::ranges::copy(sieve.sift(text), std::back_inserter(kept));
@@ -89,16 +89,17 @@ TEST(NvidiaLog, AFloodIsBoundedAndHidesNoError) {
 }
 
 TEST(NvidiaParameters, UnknownNamesAreOnlyForNvidiasProgram) {
-  const auto& workload = find_workload("mnubergemm");
-  EXPECT_THROW(resolve_parameters(workload, {"new_option=1"}), CannotProceed);
-  EXPECT_THROW(resolve_parameters(workload, {"two words=1"}, true), CannotProceed);
-  const auto resolved = resolve_parameters(workload, {"new_option=1"}, true);
-  const auto command =
-      nvidia_command(parameters_for_nvidia_program(resolved.values, resolved.tuning, "/p"), 2);
+  const auto& workload = catalogue::find_workload("mnubergemm");
+  EXPECT_THROW(catalogue::resolve_parameters(workload, {"new_option=1"}), CannotProceed);
+  EXPECT_THROW(catalogue::resolve_parameters(workload, {"two words=1"}, true), CannotProceed);
+  const auto resolved = catalogue::resolve_parameters(workload, {"new_option=1"}, true);
+  const auto command = catalogue::nvidia_command(
+      catalogue::parameters_for_nvidia_program(resolved.values, resolved.tuning, "/p"), 2);
   EXPECT_THAT(command, ::testing::Contains("--new_option"));
   EXPECT_THAT(command, ::testing::Not(::testing::Contains("snake")));
-  EXPECT_FALSE(asks_for_own_mnubergemm(resolved.values));
-  EXPECT_TRUE(asks_for_own_mnubergemm(resolve_parameters(workload, {"activities=gemm"}).values));
+  EXPECT_FALSE(catalogue::asks_for_own_mnubergemm(resolved.values));
+  EXPECT_TRUE(catalogue::asks_for_own_mnubergemm(
+      catalogue::resolve_parameters(workload, {"activities=gemm"}).values));
 }
 
 }  // namespace

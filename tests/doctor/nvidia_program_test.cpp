@@ -24,12 +24,12 @@ TEST_F(NvidiaProgram, GetsDcgmsDefaultsAndTheUsersParameters) {
   const Result run = run_with("mnubergemm.mm_n=7;mnubergemm.no_graphs;freq=20;note=a b$(c)");
   ASSERT_EQ(run.json["status"], "Pass") << run;
   EXPECT_THAT(
-      read_small_file(newest_run() / "logs/rank-1.log"),
+      os::read_small_file(newest_run() / "logs/rank-1.log"),
       HasSubstr(
           "arguments: --CE_size 200000 --CE_type H --MM_M_per_sm 32 --MM_N 7 --MM_max_workload 65536 "
           "--MM_sm_count 144 --MM_type ST_ST_SSS --NET_link_order snake --duty 0.5 --dynamic_adj --freq 20 "
           "--max_workload 65536 --no_graphs --note a b$(c) --time_to_run 1 --victim 2 --workload GC\n"));
-  EXPECT_THAT(read_small_file(newest_run() / "logs/rank-1.log"), Not(HasSubstr("G: 2")));
+  EXPECT_THAT(os::read_small_file(newest_run() / "logs/rank-1.log"), Not(HasSubstr("G: 2")));
   EXPECT_THAT(run.measurements("nvidia_G"), SizeIs(3));
   EXPECT_THAT(run.out, Not(HasSubstr("Ignored")));
 }

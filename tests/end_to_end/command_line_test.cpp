@@ -6,7 +6,7 @@ namespace {
 
 // These need no cluster.
 Result mndiag_here(const Arguments& arguments) {
-  const ScratchFolder folder;
+  const os::ScratchFolder folder;
   Result result = mndiag_at(folder.path(), arguments);
   EXPECT_FALSE(exists(folder.path() / ".local"));
   return result;
@@ -53,7 +53,7 @@ TEST(CommandLine, ListAndVersion) {
 }
 
 std::string man_page(const std::string& name) {
-  std::string page = read_small_file(MNDIAG_BUILD_DIR "/man/" + name + ".1");
+  std::string page = os::read_small_file(MNDIAG_BUILD_DIR "/man/" + name + ".1");
   std::erase(page, '\\');
   return page;
 }
@@ -78,7 +78,7 @@ TEST(CommandLine, EveryCommandHasAManPageWithEveryOption) {
 
 TEST(CommandLine, TheProgramLinksNeitherMpiNorCuda) {
   const std::string libraries =
-      run_and_capture({.arguments = {"ldd", MNDIAG_BUILD_DIR "/bin/mndiag"}}, Seconds(60)).output;
+      os::run_and_capture({.arguments = {"ldd", MNDIAG_BUILD_DIR "/bin/mndiag"}}, os::Seconds(60)).output;
   EXPECT_THAT(libraries, HasSubstr("libssh"));
   EXPECT_THAT(libraries, Not(::testing::ContainsRegex("libmpi|libcu[bd]|libnccl|libnvidia")));
 }

@@ -19,7 +19,7 @@ class ConfigurationFile : public ::testing::Test {
                      with({"--config", home_.path() / "site/site.toml", "--dry-run", "--json"}, more));
   }
 
-  ScratchFolder home_;
+  os::ScratchFolder home_;
 };
 
 TEST_F(ConfigurationFile, GivesDefaultsThatTheCommandLineOverrides) {
@@ -86,9 +86,9 @@ std::string completed_by_bash(const std::string& line) {
   const std::string script =
       R"(compopt() { :; }; . "$0"; read -ra COMP_WORDS <<<"$1"; COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _mndiag; echo "${COMPREPLY[@]}")";
   const std::string completion = MNDIAG_SOURCE_DIR "/scripts/packaging/completion/mndiag.bash";
-  return std::string(trim(run_and_capture({.arguments = {"bash", "-c", script, completion,
-                                                         MNDIAG_BUILD_DIR "/bin/mndiag " + line}},
-                                          Seconds(60))
+  return std::string(trim(os::run_and_capture({.arguments = {"bash", "-c", script, completion,
+                                                             MNDIAG_BUILD_DIR "/bin/mndiag " + line}},
+                                              os::Seconds(60))
                               .output));
 }
 

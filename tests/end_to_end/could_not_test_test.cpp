@@ -48,8 +48,8 @@ TEST_F(CouldNotTest, EveryHostWithAProblemIsNamedAtOnce) {
 TEST_F(CouldNotTest, HostKeysAreChecked) {
   start_hosts(1);
   const auto known_hosts = home() / ".ssh/known_hosts";
-  const std::string right_key = read_small_file(state() / "etc/host_key.pub");
-  const std::string other_key = read_small_file(home() / ".ssh/id_ed25519.pub");
+  const std::string right_key = os::read_small_file(state() / "etc/host_key.pub");
+  const std::string other_key = os::read_small_file(home() / ".ssh/id_ed25519.pub");
   for (const auto& [contents, complaint] :
        Dictionary{{"", "unknown"},
                   {"node01 " + other_key, "changed"},
@@ -153,7 +153,7 @@ TEST_F(CouldNotTest, TheResultCannotBeWritten) {
                                  cpu_run("node01")))
                           .finish();
   EXPECT_EQ(full.status, 18) << full;
-  EXPECT_THAT(read_small_file(newest_run() / "result.json"), HasSubstr(R"("status": "Pass")"));
+  EXPECT_THAT(os::read_small_file(newest_run() / "result.json"), HasSubstr(R"("status": "Pass")"));
 }
 
 TEST_F(CouldNotTest, LosingEveryHostIsTheHeadsProblem) {

@@ -25,8 +25,8 @@ TEST_F(Healthy, FiveDevicesOnFourHostsPass) {
   }
   EXPECT_EQ(run.measurements("copy").at(1)["to"], "node02=1");
 
-  EXPECT_EQ(parse_json(read_small_file(newest_run() / "result.json")), run.json);
-  EXPECT_THAT(read_small_file(newest_run() / "mpirun-command.txt"), HasSubstr("-x 'A=b c'"));
+  EXPECT_EQ(parse_json(os::read_small_file(newest_run() / "result.json")), run.json);
+  EXPECT_THAT(os::read_small_file(newest_run() / "mpirun-command.txt"), HasSubstr("-x 'A=b c'"));
   EXPECT_TRUE(exists(newest_run() / "logs/rank-4.log"));
 }
 
@@ -84,8 +84,9 @@ TEST_F(Healthy, ALowFrequencyIsHeldAndDutyOneHasNoPulses) {
 
 TEST_F(Healthy, AnInstallationWorksWhereverItIsMoved) {
   start_hosts(2);
-  const auto installed = run_and_capture(
-      {.arguments = {"cmake", "--install", MNDIAG_BUILD_DIR, "--prefix", state() / "first"}}, Seconds(60));
+  const auto installed = os::run_and_capture(
+      {.arguments = {"cmake", "--install", MNDIAG_BUILD_DIR, "--prefix", state() / "first"}},
+      os::Seconds(60));
   ASSERT_TRUE(installed.status && installed.status->success()) << installed.output;
   rename(state() / "first", state() / "it's moved");
   Running running = start(with({state_on_hosts + "/it's moved/bin/mndiag"}, cpu_run("node[01-02]")));

@@ -15,10 +15,10 @@ class Sites : public OnCluster {
 
   // For a head without the test's PATH. It has no value unless the tests use an Open MPI of their own.
   static std::string choice_of_mpirun() {
-    return "DCGM_MNDIAG_MPIRUN_PATH=" + environment_variable("MNDIAG_TEST_MPIRUN");
+    return "DCGM_MNDIAG_MPIRUN_PATH=" + os::environment_variable("MNDIAG_TEST_MPIRUN");
   }
 
-  std::string launch_command() { return read_small_file(newest_run() / "mpirun-command.txt"); }
+  std::string launch_command() { return os::read_small_file(newest_run() / "mpirun-command.txt"); }
 
   void restart_sshd(const std::string& host, const std::string& options) {
     on(host,

@@ -45,6 +45,30 @@ TEST_F(Transfers, AHostWhoseOutboundTrafficIsSlowedIsNamed) {
   EXPECT_EQ(result.json["status"], "Pass");
 }
 
+class TransfersOnEightHosts : public OnCluster {};
+
+TEST_F(TransfersOnEightHosts, APairOfHostsThatIsSlowOnlyTowardTheRestIsNamedAsAGroup) {
+  start_hosts(8);
+  const auto limit = [&](int from, const std::vector<int>& peers) {
+    std::string commands =
+        "tc qdisc add dev eth0 root handle 1: htb && tc class add dev eth0 parent 1: classid 1:1 htb rate "
+        "100mbit burst 256kb";
+    for (const int peer : peers)
+      commands += fmt::format(
+          " && tc filter add dev eth0 parent 1: protocol ip u32 match ip dst 10.77.0.{} flowid 1:1", peer);
+    on(fmt::format("node{:02}", from), commands);
+  };
+  const std::vector rest{1, 2, 5, 6, 7, 8};
+  for (const int host : rest) limit(host, {3, 4});
+  for (const int host : {3, 4}) limit(host, rest);
+  const Result result = mndiag(
+      {"--hostList", "node[01-08]", "--backend", "cpu", "--json", "--fail-slow", "--run", "mnnvbandwidth",
+       "-p", "bufferSize=1;testSamples=1;testcase=multinode_device_to_device_memcpy_write_ce"});
+  EXPECT_EQ(result.json["status"], "Fail");
+  EXPECT_THAT(result.findings(), Contains("slow rack node03=0 node04=0")) << result;
+  EXPECT_THAT(result.devices("Fail"), IsEmpty());
+}
+
 TEST_F(Transfers, DroppedTrafficBetweenTwoHostsIsOneLinkAndTheRestIsMeasured) {
   for (const auto& [a, b] : {std::pair(1, 2), std::pair(2, 4)}) {
     drop_traffic(a, fmt::format("10.77.0.{}", b));
@@ -139,8 +163,8 @@ TEST_F(Transfers, IsolationNamesTheHostThatNoPeerCanReach) {
   EXPECT_THAT(result.findings(), ElementsAre("hang host node03=0")) << result;
   EXPECT_THAT(result.suspects(), IsEmpty());
   EXPECT_THAT(json_text(result.json["notices"]), HasSubstr("2 rounds"));
-  EXPECT_EQ(parse_json(read_small_file(home() / ".local/state/mndiag/runs" /
-                                       result.json["run"]["id"].get<std::string>() / "result.json")),
+  EXPECT_EQ(parse_json(os::read_small_file(home() / ".local/state/mndiag/runs" /
+                                           result.json["run"]["id"].get<std::string>() / "result.json")),
             result.json);
 }
 

@@ -8,7 +8,7 @@ namespace mndiag::test {
 inline constexpr int stall_seconds = 4;
 
 // scripts/fault-matrix sets it, for every cell and for the limit on time.
-inline bool whole_matrix() { return !environment_variable("MNDIAG_WHOLE_FAULT_MATRIX").empty(); }
+inline bool whole_matrix() { return !os::environment_variable("MNDIAG_WHOLE_FAULT_MATRIX").empty(); }
 
 // Hosts on which a run can be held at a stage; see preloaded/gates.cpp.
 class GatedCluster : public OnCluster {
@@ -38,14 +38,14 @@ class GatedCluster : public OnCluster {
                                           "activities=gemm;freq=10;duty=0.01;gemm_size=64"});
   }
 
-  void expect_clean(Clock::time_point fault) {
+  void expect_clean(os::Clock::time_point fault) {
     std::string left;
     try {
       eventually("nothing is left", [&] { return (left = leftovers()).empty(); });
     } catch (const std::runtime_error&) {
       FAIL() << left;
     }
-    const double seconds = Seconds(Clock::now() - fault).count();
+    const double seconds = os::Seconds(os::Clock::now() - fault).count();
     std::cout << "clean after " << seconds << " s\n";
     if (whole_matrix()) {
       EXPECT_LE(seconds, stall_seconds + 5);

@@ -19,23 +19,31 @@ class Faults : public GatedCluster {
        "chmod +x /mnt/state/impostor; mount -o X-mount.mkdir --bind /mnt/build /run/real; mount --bind "
        "/mnt/state/impostor /mnt/build/bin/mndiag");
     Result run = mndiag(light_run("node[01-02]", 600));
-    expect_clean(Clock::now());
+    expect_clean(os::Clock::now());
     on("node02", "umount /mnt/build/bin/mndiag /run/real");
     return run;
   }
 
   const std::string hello =
-      std::string(R"(echo '{"type":"mndiag_agent","protocol":1,"version":")") + version + "\"}'; ";
+      std::string(R"(echo '{"type":"mndiag_agent","protocol":2,"version":")") + version + "\"}'; ";
 };
 
 TEST_F(Faults, AHostAcceptsTheConnectionAndStaysSilent) {
   on("node02", "kill -STOP $(cat /run/sshd.pid)");
-  const auto fault = Clock::now();
+  const auto fault = os::Clock::now();
   const Result run = mndiag(light_run("node[01-02]", 1));
   EXPECT_EQ(outcome_of(run), "10 node02") << run;
   expect_clean(fault);
   on("node02", "kill -CONT $(cat /run/sshd.pid)");
   expect_next_run_passes();
+}
+
+// It would say nothing of its GPUs' defects, and so they would pass.
+TEST_F(Faults, AnAgentOfTheFirstProtocol) {
+  const Result run =
+      run_with_impostor(std::string(R"(echo '{"type":"mndiag_agent","protocol":1,"version":")") + version +
+                        "\"}'; cat >/dev/null");
+  EXPECT_EQ(outcome_of(run), "14 node02") << run;
 }
 
 TEST_F(Faults, AnAgentOfAnotherVersion) {
@@ -67,7 +75,7 @@ TEST_F(Faults, TheHeadsDiskFillsUpDuringARun) {
   Running running = start_mndiag(with(light_run("node[01-02]", 1), {"--state-dir", "/run/small"}));
   await_gate("node01.warm_up");
   on("head", "cat /dev/zero >/run/small/ballast || :");
-  const auto fault = Clock::now();
+  const auto fault = os::Clock::now();
   open_gate("node01.warm_up");
   const Result run = finish(running);
   EXPECT_EQ(outcome_of(run), "18") << run;
@@ -84,8 +92,8 @@ TEST_F(Faults, NobodyReadsTheOutput) {
   const Result run =
       start(with({"sh", "-c", script, build_on_hosts + "/bin/mndiag"}, light_run("node[01-02]", 1))).finish();
   EXPECT_EQ(run.status, 18) << run;
-  EXPECT_THAT(read_small_file(newest_run() / "result.json"), HasSubstr(R"("status": "Pass")"));
-  expect_clean(Clock::now());
+  EXPECT_THAT(os::read_small_file(newest_run() / "result.json"), HasSubstr(R"("status": "Pass")"));
+  expect_clean(os::Clock::now());
 }
 
 TEST_F(Faults, OfTwoRunsThatEachGotAHostOneGoesAhead) {
@@ -104,7 +112,7 @@ TEST_F(Faults, OfTwoRunsThatEachGotAHostOneGoesAhead) {
   open_gate("node02.launch");
   EXPECT_THAT((std::vector{outcome_of(finish(first)), outcome_of(finish(second))}),
               ::testing::UnorderedElementsAre("Pass", "13 node02"));
-  expect_clean(Clock::now());
+  expect_clean(os::Clock::now());
 }
 
 class SlowLogs : public Faults {
@@ -124,11 +132,12 @@ class SlowLogs : public Faults {
 
 TEST_F(SlowLogs, AreAwaitedForLongerThanTheStallTimeout) {
   Running running = start_failing_run();
-  const auto slow_until = from_now(Seconds(stall_seconds + 1));
-  eventually("the host has been slow", [&] { return Clock::now() > slow_until; });
+  const auto slow_until = os::from_now(os::Seconds(stall_seconds + 1));
+  eventually("the host has been slow", [&] { return os::Clock::now() > slow_until; });
   open_gate("node02.logs");
   EXPECT_EQ(outcome_of(finish(running)), "Fail node02");
-  EXPECT_THAT(read_small_file(newest_run() / "logs/node02.kernel.log"), ::testing::HasSubstr("last words"));
+  EXPECT_THAT(os::read_small_file(newest_run() / "logs/node02.kernel.log"),
+              ::testing::HasSubstr("last words"));
 }
 
 TEST_F(SlowLogs, ASignalEndsTheWaitAndKeepsTheVerdict) {
@@ -144,7 +153,7 @@ TEST_F(Faults, AnAgentIsKilledOnACutOffHostWhoseRankIsStopped) {
   for (const std::string halves : {"-o", "-n", ""}) {
     Running running = start_mndiag(light_run("node[01-02]", 600));
     await_load(2);
-    const auto fault = Clock::now();
+    const auto fault = os::Clock::now();
     cluster_command({"cut", "node02"});
     on("node02", "kill -STOP " + pid_of_rank(1) + "; agent=$(pgrep -U labuser " + halves +
                      " -f 'bin/mndiag agent --lease [0-9.]*$'); kill -STOP $agent; kill -KILL $agent");
@@ -161,7 +170,7 @@ TEST_F(Faults, TheHeadIsOneOfTheHosts) {
                                                {"KILL", "^/mnt/build/bin/mndiag --hostList", "137"}}) {
     Running running = start_stoppable(light_run("head;node01", 600));
     await_load(2);
-    const auto fault = Clock::now();
+    const auto fault = os::Clock::now();
     on("head", "kill -" + signal + " $(pgrep -U labuser -f '" + process + "')");
     EXPECT_EQ(outcome_of(finish(running)), outcome);
     expect_clean(fault);
@@ -180,7 +189,7 @@ TEST_F(Faults, AProcessThatCannotBeKilledIsNamedAndKeepsItsDevice) {
   EXPECT_THAT(run.failure(), HasSubstr("pid " + rank));
   EXPECT_EQ(outcome_of(mndiag(light_run("node[01-02]", 1))), "13 node02");
   open_gate("node02.unkillable");
-  expect_clean(Clock::now());
+  expect_clean(os::Clock::now());
   expect_next_run_passes();
 }
 

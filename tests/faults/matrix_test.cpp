@@ -25,7 +25,7 @@ std::string identifier(std::string_view text) {
 }
 
 std::vector<Cell> documented_cells() {
-  const std::string page = read_small_file(MNDIAG_SOURCE_DIR "/docs/faults.md");
+  const std::string page = os::read_small_file(MNDIAG_SOURCE_DIR "/docs/faults.md");
   std::vector<Cell> cells;
   std::vector<std::string_view> heading;
   for (const auto line : split(page, '\n')) {
@@ -97,7 +97,7 @@ TEST_P(FaultMatrix, EndsAsDocumentedAndLeavesNothing) {
   Running running = start_stoppable(with(light_run("node[01-02]", seconds),
                                          {"--hostEngineAddress", has_remote_head ? "node03" : "localhost"}));
   await_stage(cell.stage);
-  const auto fault = Clock::now();
+  const auto fault = os::Clock::now();
   strike(cell);
   if (cell.stage != "launch") open_gate(gate_of(cell.stage));
 

@@ -1,4 +1,4 @@
-set(parsers mndiag_options mndiag_evidence mndiag_serve mndiag_watch mndiag_repair)
+set(parsers mndiag_options mndiag_snapshot mndiag_serve mndiag_watch mndiag_repair)
 mndiag_tests(fuzz_seed_tests LABEL unit FOLDERS . USES ${parsers})
 target_compile_definitions(fuzz_seed_tests PRIVATE MNDIAG_FUZZ_SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/seeds")
 

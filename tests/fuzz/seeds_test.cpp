@@ -11,7 +11,7 @@ TEST(Fuzzing, EachTargetAcceptsItsSeedsAndSurvivesWhatWasFound) {
   for (const auto& [name, target] : fuzz_targets()) {
     int seeds = 0;
     for (const auto& seed : std::filesystem::directory_iterator(MNDIAG_FUZZ_SEEDS "/" + name)) {
-      const bool accepted = target(read_small_file(seed.path()));
+      const bool accepted = target(os::read_small_file(seed.path()));
       EXPECT_TRUE(accepted || seed.path().filename().string().starts_with("found-")) << seed.path();
       ++seeds;
     }

@@ -3,12 +3,9 @@
 #include <fstream>
 
 #include "cli/options/configuration.hpp"
-#include "orchestrator/agent/evidence/log_entry.hpp"
+#include "orchestrator/agent/snapshot/log_entry.hpp"
 #include "orchestrator/operations/attribute/rest_bodies.hpp"
-#include "orchestrator/operations/repair/evidence.hpp"
-#include "orchestrator/operations/repair/policy.hpp"
 #include "orchestrator/operations/serve/head_protocol.hpp"
-#include "orchestrator/operations/watch/job_progress.hpp"
 #include "orchestrator/slurm/jobs.hpp"
 #include "orchestrator/slurm/nodes.hpp"
 #include "orchestrator/system/machine.hpp"
@@ -21,9 +18,12 @@
 #include "results/rendering/document_reader.hpp"
 #include "results/rendering/result_view.hpp"
 #include "results/rendering/sweep_report.hpp"
+#include "results/repair/fault_input.hpp"
+#include "results/repair/policy.hpp"
 #include "results/triage/nccl_choices.hpp"
 #include "results/triage/nccl_tests.hpp"
 #include "results/triage/perftest.hpp"
+#include "results/watch/job_progress.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
 namespace mndiag::test {
@@ -36,7 +36,7 @@ bool accepts(const Parse& parse) {
     return true;
   } catch (const CannotProceed&) {
   } catch (const MalformedData&) {
-  } catch (const RestError&) {
+  } catch (const attribution::RestError&) {
   }
   return false;
 }
@@ -46,7 +46,7 @@ void require(bool holds, const char* property) {
 }
 
 std::string as_file(const std::string& bytes) {
-  static const ScratchFolder folder(true);
+  static const os::ScratchFolder folder(true);
   std::ofstream(folder.path() / "input", std::ios::binary) << bytes;
   return folder.path() / "input";
 }
@@ -69,14 +69,14 @@ bool arguments(const std::string& text) {
   require(has_null || split_command(shell_quote(text)) == std::vector{text}, "a quoted word is one word");
   require(printable(text).find('\x1b') == std::string::npos, "printable text has no escape");
   accepts([&] { split_command(text); });
-  int accepted = int{accepts([&] { parse_user_time(text, "--since"); })};
-  for (const auto& workload : workloads())
-    accepted += int{accepts([&] { resolve_parameters(workload, {text}); })};
+  int accepted = int{accepts([&] { attribution::parse_user_time(text, "--since"); })};
+  for (const auto& workload : catalogue::workloads())
+    accepted += int{accepts([&] { catalogue::resolve_parameters(workload, {text}); })};
   return accepted > 0;
 }
 
 bool toml_files(const std::string& text) {
-  Options options;
+  cli::Options options;
   bool flag = false;
   double seconds = 0;
   std::vector<std::string> values;
@@ -85,51 +85,57 @@ bool toml_files(const std::string& text) {
   options.repeatable("--hostList", "LIST", values, "");
   options.repeatable("--label", "K=V", values, "");
   return accepts([&] {
-           Configuration(text, "file", {{"run", options.all()}}).apply("run", options, {});
+           cli::Configuration(text, "file", {{"run", options.all()}}).apply("run", options, {});
          }) ||
-         accepts([&] { parse_repair_policy(text, "file"); }) || (contains(text, "[[") && accepts([&] {
-                                                                   RuleSet({{"file", text}});
-                                                                 }));
+         accepts([&] { repair::parse_repair_policy(text, "file"); }) ||
+         (contains(text, "[[") && accepts([&] {
+            attribution::RuleSet({{"file", text}});
+          }));
 }
 
 bool messages(const std::string& text) {
-  return accepts([&] { decode_from_agent(text); }) || accepts([&] { decode_to_agent(text); }) ||
-         accepts([&] { decode_from_rank(text); }) || accepts([&] {
-           decode<RunRequest>(std::visit(Overloaded{[](const message::Call& call) { return call.request; },
-                                                    [](const auto&) { return std::string("{}"); }},
-                                         decode_to_head(text)));
+  return accepts([&] { transport::decode_from_agent(text); }) ||
+         accepts([&] { transport::decode_to_agent(text); }) || accepts([&] { decode_from_rank(text); }) ||
+         accepts([&] {
+           decode<run::RunRequest>(
+               std::visit(Overloaded{[](const serve::head_message::Call& call) { return call.request; },
+                                     [](const auto&) { return std::string("{}"); }},
+                          serve::decode_to_head(text)));
          }) ||
-         accepts([&] { decode_from_head(text); }) || accepts([&] { parse_observations(text); }) ||
-         accepts([&] { parse_attempt(text); });
+         accepts([&] { serve::decode_from_head(text); }) ||
+         accepts([&] { attribution::parse_observations(text); }) ||
+         accepts([&] { attribution::parse_attempt(text); });
 }
 
 bool documents(const std::string& text) {
   const bool is_result = accepts([&] {
-    const ResultView view{.report = report_from_document(parse_json(text))};
-    for (const auto name : names_of<Format>()) render(view, *named<Format>(name));
+    const rendering::ResultView view{.report = rendering::report_from_document(parse_json(text))};
+    for (const auto name : names_of<rendering::Format>())
+      rendering::render(view, *named<rendering::Format>(name));
   });
-  const bool is_sweep = accepts([&] { sweep_table(read_sweep_document(parse_json(text)), {}); });
-  return accepts([&] { read_repair_evidence(text, "file"); }) || is_result || is_sweep;
+  const bool is_sweep =
+      accepts([&] { rendering::sweep_table(rendering::read_sweep_document(parse_json(text)), {}); });
+  return accepts([&] { repair::read_repair_evidence(text, "file"); }) || is_result || is_sweep;
 }
 
 bool job_logs(const std::string& text) {
-  static const RuleSet rules;
-  Analysis analysis(rules);
+  static const attribution::RuleSet rules;
+  attribution::Analysis analysis(rules);
   analysis.add_path(as_file(text));
-  JobProgress progress(0, {}, {}, OriginReader({"node01"}));
+  watch::JobProgress progress(0, {}, {}, watch::OriginReader({"node01"}));
   double time = 0;
   for (const auto line : split(text, '\n')) {
     progress.add(++time, "log", line);
-    parse_log_line(line, 1.8e9);
+    agent::parse_log_line(line, 1.8e9);
   }
   require(progress.silence(time).seconds >= 0, "silence does not go back in time");
-  return analysis.attribution().domain != FaultDomain::none;
+  return analysis.attribution().domain != attribution::FaultDomain::none;
 }
 
 bool tool_output(const std::string& text) {
-  NcclLogReader log;
+  triage::NcclLogReader log;
   log.read(text);
-  NcclTestsReader tests("file");
+  triage::NcclTestsReader tests("file");
   tests.read(text);
   Transport transport;
   int mnub_messages = 0;
@@ -137,13 +143,14 @@ bool tool_output(const std::string& text) {
     read_nccl_log_line(line, transport);
     for (const auto& message : split_mnub_messages(line)) mnub_messages += (parse_mnub_message(message), 1);
   }
-  accepts([&] { parse_sinfo_nodes(text); });
+  accepts([&] { slurm::parse_sinfo_nodes(text); });
   int jobs = 0;
   accepts([&] {
-    jobs = int{parse_scontrol_job(text, "7").has_value()} + int{parse_sacct_job(text).has_value()};
+    jobs =
+        int{slurm::parse_scontrol_job(text, "7").has_value()} + int{slurm::parse_sacct_job(text).has_value()};
   });
-  return int{perftest_rate(text).has_value()} + std::ssize(log.choices()) + std::ssize(tests.finish()) +
-             mnub_messages + jobs >
+  return int{triage::perftest_rate(text).has_value()} + std::ssize(log.choices()) +
+             std::ssize(tests.finish()) + mnub_messages + jobs >
          0;
 }
 

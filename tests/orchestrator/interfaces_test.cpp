@@ -10,11 +10,11 @@ const Inventory head_node{.machine = "head",
                           .addresses = {{"public", "192.0.2.9", 24}, docker, {"eth0", "10.1.0.254", 24}},
                           .login_address = "192.0.2.9"};
 
-NetworkChoice choice_for(const std::vector<Inventory>& hosts) {
+run::NetworkChoice choice_for(const std::vector<Inventory>& hosts) {
   std::vector<const Inventory*> pointers;
   for (const auto& host : hosts) pointers.push_back(&host);
-  return choose_network(pointers, head_node,
-                        [](const std::string& to) { return to.starts_with("10.") ? "10.1.0.254" : ""; });
+  return run::choose_network(pointers, head_node,
+                             [](const std::string& to) { return to.starts_with("10.") ? "10.1.0.254" : ""; });
 }
 
 TEST(Interfaces, TheLoginsAddressWinsOverAnyOther) {

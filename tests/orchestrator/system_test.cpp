@@ -21,16 +21,17 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 struct ChannelTest : ::testing::Test {
-  EventLoop loop;
-  std::pair<Descriptor, Descriptor> ends = socket_pair();
+  os::EventLoop loop;
+  std::pair<os::Descriptor, os::Descriptor> ends = os::socket_pair();
   std::vector<std::string> lines;
   std::optional<std::string> ended;
-  Channel channel{loop, std::move(ends.first), [this](std::string_view line) { lines.emplace_back(line); },
-                  [this](const std::string& reason) { ended = reason; }};
+  os::Channel channel{loop, std::move(ends.first),
+                      [this](std::string_view line) { lines.emplace_back(line); },
+                      [this](const std::string& reason) { ended = reason; }};
 
   void feed(std::string_view text) {
     ::send(ends.second.get(), text.data(), text.size(), MSG_NOSIGNAL);
-    loop.run_once(Seconds(1));
+    loop.run_once(os::Seconds(1));
   }
 };
 
@@ -38,7 +39,7 @@ TEST_F(ChannelTest, JoinsLinesThatArriveInPieces) {
   feed("on");
   feed("e\ntwo\nthr");
   ends.second.close();
-  loop.run_once(Seconds(1));
+  loop.run_once(os::Seconds(1));
   EXPECT_THAT(lines, ElementsAre("one", "two"));
   EXPECT_EQ(ended, "");
 }
@@ -60,8 +61,8 @@ TEST(Capturing, WhatAChildPrintsJustBeforeItEndsIsKept) {
     siginfo_t ended{};
     waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT);  // NOLINT(bugprone-signal-handler)
   });
-  const Captured said = run_and_capture(
-      {.arguments = {"sh", "-c", "sleep 0.02; kill -USR1 $PPID; sleep 0.1; echo last"}}, Seconds(60));
+  const os::Captured said = os::run_and_capture(
+      {.arguments = {"sh", "-c", "sleep 0.02; kill -USR1 $PPID; sleep 0.1; echo last"}}, os::Seconds(60));
   std::signal(SIGUSR1, before);
   EXPECT_EQ(said.output, "last\n");
 }
@@ -70,38 +71,38 @@ TEST(Subprocess, WordsSurviveTheShell) {
   const std::vector<std::string> hostile{"a b", "it's", "$(true)", "`x`;y", "", "!1", "*", "\\"};
   std::vector<std::string> command{"printf", "%s|"};
   command.insert(command.end(), hostile.begin(), hostile.end());
-  EXPECT_EQ(run_and_capture({.arguments = {"sh", "-c", shell_command(command)}}, Seconds(60)).output,
+  EXPECT_EQ(os::run_and_capture({.arguments = {"sh", "-c", shell_command(command)}}, os::Seconds(60)).output,
             join(hostile, "|") + "|");
   EXPECT_EQ(split_command(shell_command(hostile)), hostile);
 }
 
 TEST(Subprocess, AMissingProgramIsAnErrorAndASlowOneHasNoStatus) {
-  EXPECT_THROW(run_and_capture({.arguments = {"/no/such/program"}}, Seconds(60)), std::system_error);
-  EXPECT_FALSE(run_and_capture({.arguments = {"sleep", "600"}}, Seconds(0.05)).status);
-  EXPECT_TRUE(living_descendants().empty());
+  EXPECT_THROW(os::run_and_capture({.arguments = {"/no/such/program"}}, os::Seconds(60)), std::system_error);
+  EXPECT_FALSE(os::run_and_capture({.arguments = {"sleep", "600"}}, os::Seconds(0.05)).status);
+  EXPECT_TRUE(os::living_descendants().empty());
 }
 
 TEST(ProcessTree, FindsAndKillsAChild) {
-  Subprocess child({.arguments = {"sleep", "600"}});
-  const auto found = kill_descendants();
+  os::Subprocess child({.arguments = {"sleep", "600"}});
+  const auto found = os::kill_descendants();
   ASSERT_EQ(found.size(), 1);
   EXPECT_EQ(found[0].pid, child.pid());
-  EXPECT_EQ(child.status(Seconds(60)).value().signal, SIGKILL);
+  EXPECT_EQ(child.status(os::Seconds(60)).value().signal, SIGKILL);
 }
 
 TEST(Reservation, ExcludesOthersUntilItIsReleased) {
-  EventLoop loop;
+  os::EventLoop loop;
   const std::string uuid = "TEST-" + std::to_string(getpid());
-  auto held = Reservation::take(loop, uuid, "first");
+  auto held = agent::Reservation::take(loop, uuid, "first");
   ASSERT_TRUE(held);
-  EXPECT_FALSE(Reservation::take(loop, uuid, "second"));
-  EXPECT_THAT(reservation_holder(uuid), HasSubstr("user " + user_name(geteuid())));
+  EXPECT_FALSE(agent::Reservation::take(loop, uuid, "second"));
+  EXPECT_THAT(agent::reservation_holder(uuid), HasSubstr("user " + os::user_name(geteuid())));
   held.reset();
-  EXPECT_EQ(reservation_holder(uuid), "");
+  EXPECT_EQ(agent::reservation_holder(uuid), "");
 }
 
 TEST(Meetings, EndWhenTheLastRankArrives) {
-  Meetings meetings(3);
+  run::Meetings meetings(3);
   for (int round = 0; round < 2; ++round) {
     EXPECT_TRUE(meetings.arrive({2, 5, "two", {0, 7}}).empty());
     EXPECT_TRUE(meetings.arrive({0, 4, "zero", {}}).empty());

@@ -22,17 +22,17 @@ std::string refusal(const std::function<void()>& action) {
 MadeUpRun transfers(const std::function<double(int, int)>& rate, int hosts = 4) {
   return MadeUpRun("mnnvbandwidth", hosts, 2).pairs(rate);
 }
-Baseline good_transfers() { return transfers(everywhere(800)).baseline(); }
+baselines::Baseline good_transfers() { return transfers(everywhere(800)).baseline(); }
 
 MadeUpRun collectives(const std::vector<double>& rates, int hosts = 2, Path path = Path::rdma) {
   return MadeUpRun("nccl", hosts, 1).all_reduce(rates, path);
 }
-Baseline good_collectives() { return collectives({1, 4, 16, 40, 48}).baseline(); }
+baselines::Baseline good_collectives() { return collectives({1, 4, 16, 40, 48}).baseline(); }
 
 TEST(Baseline, KeepsPercentilesAndARobustSpread) {
   std::vector<double> values{1e6};
   for (int value = 1; value < 200; ++value) values.push_back(value);
-  const Distribution found = distribution_of(values);
+  const baselines::Distribution found = baselines::distribution_of(values);
   EXPECT_EQ(std::tuple(found.min, found.p5, found.p50, found.p95, found.p99, found.max),
             std::tuple(1, 11, 101, 191, 199, 1e6));
   EXPECT_NEAR(found.spread, 0.734, 0.001);
@@ -59,7 +59,7 @@ TEST(Baseline, AClusterThatStraddlesTheLimitBlamesNobody) {
 }
 
 TEST(Baseline, ASlowPartIsTraced) {
-  const Baseline good = good_transfers();
+  const baselines::Baseline good = good_transfers();
   MadeUpRun sender = transfers([](int from, int) { return from == 2 ? 500 : 800; });
   EXPECT_EQ(sender.judged_by(good).verdicts(), "Fail PPFPPPPP device");
   EXPECT_EQ(sender.report.findings.at(0).direction, Direction::send);
@@ -89,7 +89,7 @@ TEST(Baseline, ARunTooSlowToFinishIsJudgedUnlessSomethingDisturbedIt) {
     for (auto& device : run.report.hosts[0].devices) device.status = Status::Skip;
     return run;
   };
-  const Baseline good = transfers(everywhere(800), 1).baseline();
+  const baselines::Baseline good = transfers(everywhere(800), 1).baseline();
   EXPECT_EQ(unfinished().judged_by(good, {.undisturbed = true}).verdicts(), "Fail ?? ambiguous");
   EXPECT_EQ(unfinished().judged_by(good).verdicts(), "Skip SS");
 }
@@ -105,7 +105,7 @@ TEST(Baseline, ASlowGemmFailsItsDeviceUnlessAllAreSlow) {
   const auto gemm = [](const std::function<double(int)>& rate) {
     return MadeUpRun("mnubergemm", 2, 2).gemm(rate);
   };
-  const Baseline good = gemm(everywhere(50'000)).baseline();
+  const baselines::Baseline good = gemm(everywhere(50'000)).baseline();
   EXPECT_EQ(gemm([](int rank) { return rank == 3 ? 42'000 : 50'000; }).judged_by(good).verdicts(),
             "Fail PPPF device");
   EXPECT_EQ(gemm(everywhere(42'000)).judged_by(good).verdicts(), "Fail ???? ambiguous");
@@ -158,7 +158,7 @@ TEST(Baseline, AChangedDriverOrNcclIsReported) {
 }
 
 TEST(Baseline, AGroupOfAnotherSizeIsStillJudged) {
-  const BaselineTerms group{.any_size = true};
+  const baselines::BaselineTerms group{.any_size = true};
   EXPECT_EQ(transfers(everywhere(650), 3).judged_by(good_transfers(), group).verdicts(),
             "Fail ?????? ambiguous");
   EXPECT_EQ(collectives({1, 3, 12, 30, 36}, 3).judged_by(good_collectives(), group).verdicts(), "Pass PPP");
@@ -172,7 +172,7 @@ TEST(Baseline, OnlyComparableRunsThatPassedCanBeSaved) {
     Report other = good;
     other.run.id = "other";
     change(other);
-    return refusal([&] { make_baseline("good", {good, other}); });
+    return refusal([&] { baselines::make_baseline("good", {good, other}); });
   };
   EXPECT_THAT(refusal_after([](Report& r) {
                 r.run.drills.push_back({DrillKind::slow, "n1"});

@@ -65,10 +65,10 @@ struct MadeUpRun {
     return *this;
   }
 
-  [[nodiscard]] Baseline baseline() const { return make_baseline("good", {report}); }
+  [[nodiscard]] baselines::Baseline baseline() const { return baselines::make_baseline("good", {report}); }
 
-  MadeUpRun& judged_by(const Baseline& baseline, const BaselineTerms& terms = {}) {
-    judge_by_baseline(baseline, terms, report);
+  MadeUpRun& judged_by(const baselines::Baseline& baseline, const baselines::BaselineTerms& terms = {}) {
+    baselines::judge_by_baseline(baseline, terms, report);
     return *this;
   }
 

@@ -26,7 +26,7 @@ TEST_P(SlowedCluster, PassesWithoutABaselineAndFailsAgainstOne) {
   EXPECT_EQ(judged.status, 1) << judged;
   EXPECT_THAT(judged.findings(), ElementsAre(::testing::StartsWith("slow ambiguous")));
   EXPECT_THAT(judged.devices("Fail"), IsEmpty());
-  EXPECT_THAT(read_small_file(home() / "junit.xml"), HasSubstr("% below the"));
+  EXPECT_THAT(os::read_small_file(home() / "junit.xml"), HasSubstr("% below the"));
   EXPECT_THAT(mndiag({"show", "last", "--format", "html"}).out, HasSubstr("class=\"limit\""));
 
   const Result larger = run({"--baseline", "good"}, "node[01-02]=0-1");

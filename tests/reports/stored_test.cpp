@@ -22,10 +22,10 @@ class Stored : public ::testing::Test {
   [[nodiscard]] std::string file(const std::string& name) const { return home_.path() / name; }
 
   std::string store(Report report, const std::string& id) {
-    RunFolder folder(state_, id);
+    storage::RunFolder folder(state_, id);
     report.run.id = id;
     report.run.dir = folder.path();
-    folder.finish(report);
+    folder.finish({}, {}, report);
     return report.run.dir;
   }
 
@@ -34,7 +34,7 @@ class Stored : public ::testing::Test {
     EXPECT_EQ(run({"show", "last", "--output", format + "=~/shown"}).status, 0);
     const Result result =
         Running({.arguments = {"/bin/sh", "-c", fmt::format("cd {} && {} <shown", file(""), command)},
-                 .environment = own_environment()},
+                 .environment = os::own_environment()},
                 file("tool"))
             .finish();
     EXPECT_EQ(result.status, 0) << result;
@@ -57,7 +57,7 @@ class Stored : public ::testing::Test {
     return counted;
   }
 
-  ScratchFolder home_;
+  os::ScratchFolder home_;
   std::filesystem::path state_ = home_.path() / ".local/state/mndiag";
 };
 
@@ -78,7 +78,7 @@ TEST_F(Stored, ARunIsFoundByIdByPathAndAsLastAndReadBackWhole) {
   part.run.labels["isolates"] = "20260131-020000-000000";
   store(part, "20260131-020500-000000");
 
-  const std::string stored = read_small_file(older + "/result.json");
+  const std::string stored = os::read_small_file(older + "/result.json");
   for (const auto& name :
        Arguments{"20260130-020000-ffffff", "20260130", "last~1", older, older + "/result.json"})
     EXPECT_EQ(run({"show", name, "--json"}).out, stored) << name;
@@ -89,7 +89,7 @@ TEST_F(Stored, ARunIsFoundByIdByPathAndAsLastAndReadBackWhole) {
 
 TEST_F(Stored, WhatCannotBeReadIsRefusedWithTheCause) {
   const auto refusal_of = [&](const std::string& text) {
-    write_atomically(file("result"), text);
+    storage::write_atomically(file("result"), text);
     const Result result = run({"show", file("result"), "--json"});
     EXPECT_EQ(result.status, 2) << result;
     return result.json["failure"].value("message", "");
@@ -98,7 +98,7 @@ TEST_F(Stored, WhatCannotBeReadIsRefusedWithTheCause) {
   EXPECT_THAT(refusal_of("{\"format_version\": 1, \n\"comm"), HasSubstr("line 2"));
   EXPECT_THAT(refusal_of(R"({"format_version": 2})"), HasSubstr("newer mndiag"));
   EXPECT_THAT(refusal_of(R"({"format_version": 1, "command": "doctor"})"), HasSubstr("not the document of"));
-  Json document = result_document(slow_sender());
+  Json document = rendering::result_document(slow_sender());
   document["hosts"][0]["entities"][0]["status"] = nullptr;
   EXPECT_THAT(refusal_of(json_text(document)), HasSubstr("status for every device"));
 }
@@ -148,10 +148,11 @@ TEST_F(Stored, HostileTextStaysTextInEveryFormat) {
     *text = hostile;
   report.failed_transfers.push_back({hostile, hostile + "=0", "n1=0", "error", hostile});
   const std::string folder = store(report, "2-a");
-  append_to_file(folder + "/records.jsonl", encode(Record{2, 1.5, record::Error{.message = hostile}}) + "\n");
+  storage::append_to_file(folder + "/records.jsonl",
+                          encode(Record{2, 1.5, record::Error{.message = hostile}}) + "\n");
   store(slow_sender(), "1-a");
 
-  for (const auto format : names_of<Format>()) {
+  for (const auto format : names_of<rendering::Format>()) {
     const Result result = run({"show", "last", "--format", std::string(format)});
     EXPECT_THAT(result.out, AllOf(HasSubstr("cmd()"), Not(HasSubstr("\x1b")), Not(HasSubstr("\xc2\x9b")),
                                   Not(HasSubstr("\xff"))))
@@ -186,7 +187,7 @@ TEST(Page, ALargeRunStaysSmallAndNamesItsSlowPart) {
                                          "median", from == 301 ? 300.0 : 800.0, "GB/s"});
     }
   }
-  const std::string page = render({.report = run.report}, Format::html);
+  const std::string page = rendering::render({.report = run.report}, rendering::Format::html);
   EXPECT_LT(page.size(), 1'000'000U);
   EXPECT_THAT(page, HasSubstr(">n76=1</text>"));
 }
@@ -195,17 +196,19 @@ TEST_F(Stored, ASweepRendersInEveryFormatWithItsRunsFigures) {
   Report group = judged(everywhere(800));
   group.run.labels["sweep"] = "1-s";
   store(group, "2-a");
-  SweepReport sweep{.run = group.run,
-                    .status = Status::Fail,
-                    .hosts = {{"n1", Status::Pass, false, std::nullopt, "", "", "2-a"},
-                              {"n2", Status::Skip, false, "busy", "held by ops"},
-                              {"n4", Status::Fail, false, "lost_gpu", "GPU 1 is lost"}},
-                    .runs = {{"2-a", "/moved", Status::Pass}, {"3-pruned", "/moved", Status::Pass}}};
+  rendering::SweepReport sweep{
+      .run = group.run,
+      .status = Status::Fail,
+      .hosts = {{"n1", Status::Pass, false, std::nullopt, "", "", "2-a"},
+                {"n2", Status::Skip, false, "busy", "held by ops"},
+                {"n4", Status::Fail, false, "lost_gpu", "GPU 1 is lost"}},
+      .runs = {{"2-a", "/moved", Status::Pass}, {"3-pruned", "/moved", Status::Pass}}};
   sweep.run.id = "1-s";
   std::filesystem::create_directories(state_ / "sweeps/1-s");
-  write_atomically(state_ / "sweeps/1-s/result.json", document_text(sweep_document(sweep)));
+  storage::write_atomically(state_ / "sweeps/1-s/result.json",
+                            rendering::document_text(rendering::sweep_document(sweep)));
 
-  EXPECT_EQ(run({"show", "last", "--json"}).json, sweep_document(sweep));
+  EXPECT_EQ(run({"show", "last", "--json"}).json, rendering::sweep_document(sweep));
   EXPECT_EQ(junit_counts(), "3101");
   EXPECT_EQ(xpath("junit", "string(//skipped/@message)"), "busy: held by ops");
   EXPECT_EQ(through("prometheus", "promtool check metrics"), "");
@@ -224,10 +227,10 @@ TEST_F(Stored, ABadOutputIsRefusedBeforeTheRunAndAFailureReplacesAnOldPass) {
   EXPECT_EQ(run(with(never_runs, {"html=" + file("")})).status, 18);
   EXPECT_FALSE(std::filesystem::exists(state_));
 
-  write_atomically(file("metrics"), "an old Pass");
+  storage::write_atomically(file("metrics"), "an old Pass");
   std::filesystem::create_symlink(file("metrics"), file("link"));
   EXPECT_NE(run(with(never_runs, {"Prometheus=~/link"})).status, 0);
-  EXPECT_THAT(read_small_file(file("metrics")),
+  EXPECT_THAT(os::read_small_file(file("metrics")),
               ::testing::ContainsRegex("mndiag_orchestration_failure[^ ]* 1"));
 }
 
@@ -242,7 +245,7 @@ TEST_F(Stored, BaselinesAreSavedListedShownAndDeleted) {
   EXPECT_EQ(saved["profiles"][0]["figures"][0]["distribution"]["samples"], 60);
   EXPECT_EQ(saved["tolerance"], 0.2);
 
-  write_atomically(state_ / "baselines/broken.json", R"({"format_version": 1})");
+  storage::write_atomically(state_ / "baselines/broken.json", R"({"format_version": 1})");
   EXPECT_THAT(run({"baseline", "list"}).out,
               AllOf(HasSubstr("6 ranks on 3 hosts"), HasSubstr("broken.json")));
   EXPECT_EQ(run({"baseline", "save", "../out", "last"}).status, 2);

@@ -1,4 +1,4 @@
-#include "results/verdicts/fitness.hpp"
+#include "results/checks/fitness.hpp"
 
 #include <gmock/gmock.h>
 
@@ -8,8 +8,8 @@ namespace mndiag {
 namespace {
 
 struct FitnessTest : ::testing::Test {
-  std::vector<SurveyedHost> hosts;
-  Expectations expect;
+  std::vector<checks::SurveyedHost> hosts;
+  checks::Expectations expect;
 
   FitnessTest() {
     for (const auto& host : Scenario(3, 4).plan.hosts) hosts.push_back({{host.name}, host.inventory});
@@ -17,7 +17,7 @@ struct FitnessTest : ::testing::Test {
 
   [[nodiscard]] std::string problems() const {
     std::vector<std::string> summaries;
-    for (const auto& problem : assess_fitness(hosts, expect).problems) {
+    for (const auto& problem : checks::assess_fitness(hosts, expect).problems) {
       summaries.push_back(fmt::format("{} {}", problem.host, name_of(problem.stage)));
     }
     return join(summaries, ", ");
@@ -30,7 +30,7 @@ TEST_F(FitnessTest, TheOddHostIsNamedUnlessItHasItsOwnListOrMixingIsAllowed) {
   EXPECT_EQ(problems(), "n2 inventory");
   hosts[1].choice = {"n2", {0, 2}, true};
   EXPECT_EQ(problems(), "");
-  EXPECT_EQ(assess_fitness(hosts, expect).hosts[1].inventory.devices.at(1).id, 2);
+  EXPECT_EQ(checks::assess_fitness(hosts, expect).hosts[1].inventory.devices.at(1).id, 2);
   hosts[2].inventory.devices[0].model = "A100";
   EXPECT_EQ(problems(), "n3 inventory");
   expect.allow_mixed = true;
@@ -48,7 +48,7 @@ TEST_F(FitnessTest, TwoHostsThatDifferAreBothNamed) {
 TEST_F(FitnessTest, DriversMustMatchOnlyWithinADomain) {
   hosts[0].inventory.driver_version = "580.65";
   EXPECT_EQ(problems(), "");
-  EXPECT_THAT(assess_fitness(hosts, expect).notices, ::testing::SizeIs(1));
+  EXPECT_THAT(checks::assess_fitness(hosts, expect).notices, ::testing::SizeIs(1));
   for (auto& host : hosts) host.inventory.devices[0].fabric_domain = "d";
   EXPECT_EQ(problems(), "n1 inventory");
 }

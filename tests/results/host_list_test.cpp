@@ -78,7 +78,7 @@ TEST(HostList, NamesTheCauseOfARefusal) {
 }
 
 TEST(HostList, ReadsFilesAsPeopleSaveThem) {
-  const ScratchFolder folder;
+  const os::ScratchFolder folder;
   const std::string path = folder.path() / "hosts";
   const auto from_file = [&](const std::string& contents) {
     std::ofstream(path) << contents;

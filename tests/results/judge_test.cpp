@@ -60,6 +60,37 @@ TEST(Judge, XidsWeighByWhatTheyMean) {
   EXPECT_EQ(Scenario(1, 3).add_to_all(sticky_error).add(1, Xid{94}).add(2, Xid{94}).statuses(), "S??");
 }
 
+TEST(Judge, AnErrorGetsTheXidThatItsOwnGpuLogged) {
+  Scenario run(2, 2);
+  run.add_to_all(sticky_error).add_to_all(Probe{ProbeOutcome::passed}, 1).add(1, Probe{ProbeOutcome::error});
+  run.add(0, LoggedXid{45})
+      .add(3, LoggedXid{48})
+      .add(1, LoggedXid{45})
+      .add(1, LoggedXid{119, "logs/n1.kernel.log", 3});
+  EXPECT_EQ(run.statuses(), "SFSS");
+  const Finding finding = run.report().findings.at(0);
+  EXPECT_EQ(finding.xid, 119);
+  EXPECT_THAT(finding.message, ::testing::HasSubstr("logs/n1.kernel.log:3"));
+  EXPECT_THAT(run.report().notices, ::testing::ElementsAre(::testing::HasSubstr("n2 GPU 1 logged Xid 48")));
+}
+
+TEST(Judge, WrongDataBesideAMildXidStillCallsForAReset) {
+  Scenario run(1, 2);
+  run.add(0, Mismatch{"GEMM", true}).add(0, Xid{32});
+  EXPECT_EQ(run.report().findings.at(0).remedy, Remedy::reset_gpu);
+}
+
+TEST(Judge, ALostLinkIsExcusedOnlyBesideAGpuThatBrokeDown) {
+  const auto statuses = [](int broken, const Observation& fault) {
+    Scenario run(2, 2);
+    for (auto& host : run.plan.hosts) host.inventory.driver_version = "580";
+    return run.add(broken, fault).add(3, Health{.nvlinks_lost = 1}).statuses();
+  };
+  EXPECT_EQ(statuses(2, Xid{79}), "SSFS");
+  EXPECT_EQ(statuses(0, Xid{79}), "FSSF");
+  EXPECT_EQ(statuses(2, Ended{Ending::killed}), "SSFF");
+}
+
 TEST(Judge, ALinkErrorMakesBothEndsSuspects) {
   Scenario run(1, 3);
   run.add(0, Error{ErrorSource::link, "uncorrectable NVLink error", true, "load", 1}).others_wait();
@@ -123,7 +154,7 @@ TEST(Judge, AForeignProcessSkipsItsDeviceAndExplainsItsTrouble) {
 TEST(Judge, SocketsAreAFaultOnlyUnaskedAndWhereSomethingBetterExists) {
   const auto statuses = [](int rdma_ports, bool asked) {
     Scenario run(2, 1);
-    for (auto& host : run.plan.hosts) host.inventory.active_rdma_ports = rdma_ports;
+    for (auto& host : run.plan.hosts) host.inventory.active_ports.assign(rdma_ports, "mlx5_0:1");
     return run.all_complete()
         .add_to_all(Connected{{.between_hosts = {Path::socket}, .sockets_requested = asked}})
         .statuses();

@@ -14,10 +14,10 @@ TEST(Table, FoldsSeventyTwoHostsIntoAFewRows) {
   Scenario run(72, 8);
   for (int rank = 0; rank < run.ranks; ++rank)
     run.add(rank, record::Figure{"gemm", "mean", 1000.0 + rank, "GFLOP/s"});
-  const std::string table = result_table(run.all_complete().add(50, record::Xid{48}).report(), {});
+  const std::string table = rendering::result_table(run.all_complete().add(50, record::Xid{48}).report(), {});
   EXPECT_THAT(table, HasSubstr("n[1-6,8-72]  0-7      Pass"));
   EXPECT_THAT(table, HasSubstr("n7           2        Fail"));
-  EXPECT_THAT(table.substr(table.find("What to do next")), HasSubstr("Drain n7"));
+  EXPECT_THAT(table.substr(table.find("What to do next")), HasSubstr("n7 GPU 2: Drain"));
   EXPECT_LT(split(table, '\n').size(), 25);
 }
 
@@ -25,9 +25,9 @@ TEST(Table, TextFromAHostCannotSteerTheTerminal) {
   Scenario run(1, 1);
   const Report report =
       run.add(0, record::Error{ErrorSource::device, "\x1b[2J\xff\xc2\x9b caf\xc3\xa9"}).report();
-  EXPECT_THAT(result_table(report, {}), HasSubstr("\\x1b[2J\\xff\\xc2\\x9b caf\xc3\xa9"));
-  EXPECT_EQ(parse_json(result_text(report))["status"], "Fail");
-  EXPECT_THAT(result_text(report), HasSubstr("\\u009b"));
+  EXPECT_THAT(rendering::result_table(report, {}), HasSubstr("\\x1b[2J\\xff\\xc2\\x9b caf\xc3\xa9"));
+  EXPECT_EQ(parse_json(rendering::result_text(report))["status"], "Fail");
+  EXPECT_THAT(rendering::result_text(report), HasSubstr("\\u009b"));
 }
 
 TEST(Document, ItsTextIsTheSameDocumentWithAnyNumberOfMeasurements) {
@@ -35,15 +35,15 @@ TEST(Document, ItsTextIsTheSameDocumentWithAnyNumberOfMeasurements) {
   report.notices = {"\n  \"measurements\": ["};
   report.run.labels["measurements"] = "[";
   for (int count = 0; count < 3; ++count) {
-    EXPECT_EQ(parse_json(result_text(report)), result_document(report));
+    EXPECT_EQ(parse_json(rendering::result_text(report)), rendering::result_document(report));
     report.measurements.push_back({.testcase = "copy", .from = "n1=0", .value = 1.5 + count});
   }
 }
 
 TEST(Document, CarriesDcgmsNumbers) {
   Scenario run(2, 1);
-  const Json document =
-      result_document(run.others_wait().add(1, record::Mismatch{"GEMM", true, "1 element"}).report());
+  const Json document = rendering::result_document(
+      run.others_wait().add(1, record::Mismatch{"GEMM", true, "1 element"}).report());
   const Json& results = document["test_categories"][0]["tests"][0]["results"];
   EXPECT_EQ(results[0]["warnings"], Json::array());
   EXPECT_EQ(results[1]["warnings"][0]["error_id"], 58);
@@ -54,7 +54,7 @@ TEST(Document, CarriesDcgmsNumbers) {
 TEST(Document, AFailureKeepsTheFindingsAndWithdrawsTheVerdicts) {
   Report report = Scenario(2, 1).add(1, record::Xid{79}).report();
   report.set_failure(interruption_by(2));
-  const Json document = result_document(report);
+  const Json document = rendering::result_document(report);
   EXPECT_EQ(document["findings"].size(), 1);
   EXPECT_TRUE(document["hosts"][1]["status"].is_null());
   EXPECT_EQ(exit_status(report.status, report.failure, false), 130);

@@ -41,7 +41,7 @@ struct Scenario {
     return add_to_all(record::Halted{}, except).add_to_all(record::Probe{ProbeOutcome::passed}, except);
   }
 
-  [[nodiscard]] Report report() const { return judge(plan, records); }
+  [[nodiscard]] Report report() const { return verdicts::judge(plan, records); }
 
   // A letter for each rank: Pass, Fail, Skip, or ? for a suspect.
   [[nodiscard]] std::string statuses() const {

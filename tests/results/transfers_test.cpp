@@ -43,28 +43,42 @@ TEST(TransferVerdicts, DevicesThatFailedOnlyAgainstTheCulpritAreCleared) {
   EXPECT_EQ(matrix_run(1, 2, [](int, int) { return 0; }).statuses(), "??");
 }
 
-TEST(TransferVerdicts, SlownessThatWasNotMeasuredAgainIsNotReported) {
+TEST(TransferVerdicts, SlownessThatWasNotMeasuredAgainIsReportedButConvictsNobody) {
   Scenario run = matrix_run(1, 8, [](int from, int) { return from == 2 ? 50 : 100; });
-  EXPECT_EQ(run.findings(), "");
+  EXPECT_EQ(run.findings(), "warning slow ambiguous n1=2");
   run.plan.criteria.min_bandwidths = {{Path::nvlink, 60}, {std::nullopt, 1000}};
-  EXPECT_EQ(run.findings(), "error slow device n1=2");
+  EXPECT_EQ(run.statuses(), "PPFPPPPP");
+  EXPECT_EQ(run.report().findings.back().code, FaultCode::threshold_unused)
+      << "the path's own minimum overrides it";
+}
+
+TEST(TransferVerdicts, AToleratedFaultDoesNotHideWrongData) {
+  Scenario run = matrix_run(1, 4, [](int from, int) { return from == 2 ? 0 : 100; });
+  for (auto& record : run.records) {
+    auto* transfer = std::get_if<record::Transferred>(&record.observed);
+    if (transfer != nullptr && record.rank == 2) transfer->outcome = TransferOutcome::wrong_data;
+  }
+  run.plan.criteria.tolerated = {FaultCode::xid};
+  EXPECT_EQ(run.add(2, record::Xid{119}).statuses(), "PPFP");
+  EXPECT_EQ(run.report().findings.at(0).code, FaultCode::wrong_data);
 }
 
 TEST(HeatMap, MarksFailuresAndStaysSmall) {
-  const auto rate = [](int from, int to) { return from == 1 && to == 3 ? 0 : from == 2 ? 61 : 100; };
+  const auto rate = [](int from, int to) { return from == 1 && to == 3 ? 0 : from == 2 ? 75 : 100; };
   Report report = matrix_run(1, 4, rate).report();
   report.run.workload = "mnnvbandwidth";
-  EXPECT_THAT(result_table(report, {}), ::testing::HasSubstr("n1=1 | .   . X |\n  n1=2 | 6 6   6 |"));
+  EXPECT_THAT(rendering::result_table(report, {}),
+              ::testing::HasSubstr("n1=1 | .   . X |\n  n1=2 | 7 7   7 |"));
 
   report = matrix_run(18, 8, rate).report();
   report.run.workload = "nvloom";
-  const std::string table = result_table(report, {});
+  const std::string table = rendering::result_table(report, {});
   EXPECT_LT(split(table, '\n').size(), 110);
   for (const auto line : split(table, '\n')) EXPECT_LE(line.size(), 100) << line;
 }
 
 TEST(RackFile, IsReadAsPeopleSaveIt) {
-  const ScratchFolder folder;
+  const os::ScratchFolder folder;
   const auto read = [&](const std::string& contents) {
     std::ofstream(folder.path() / "racks") << contents;
     return read_rack_file(folder.path() / "racks");

@@ -17,7 +17,7 @@ TEST_F(RemoteHead, GivesItsProgressItsResultAndItsExitStatus) {
   const Result run = mndiag(through(
       "node03:5555", with(cpu_run("node[01-02]", 2), {"--verbose", "--output", "csv=/tmp/here.csv"})));
   EXPECT_THAT(run.devices("Pass"), ElementsAre("node01=0", "node02=0")) << run;
-  EXPECT_EQ(run.json, parse_json(read_small_file(newest_run() / "result.json")));
+  EXPECT_EQ(run.json, parse_json(os::read_small_file(newest_run() / "result.json")));
   EXPECT_EQ(run.json["run"]["user"], "labuser");
   EXPECT_THAT(run.json["notices"][0].get<std::string>(), HasSubstr("ignored"));
   EXPECT_THAT(run.err, HasSubstr("left"));

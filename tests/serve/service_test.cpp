@@ -131,7 +131,7 @@ TEST_F(Service, AFullServiceStillAnswersStatusAndACallerThatGoesFreesItsPlace) {
 
   on("head", "kill -KILL " + pid_of("head", "bin/mndiag --hostList"));
   eventually("its run is cancelled", [&] { return leftovers().empty(); });
-  EXPECT_EQ(parse_json(read_small_file(newest_run() / "result.json"))["failure"]["stage"], "signal");
+  EXPECT_EQ(parse_json(os::read_small_file(newest_run() / "result.json"))["failure"]["stage"], "signal");
   EXPECT_EQ(call("labguest", cpu_run("node01")).json["status"], "Pass");
 }
 

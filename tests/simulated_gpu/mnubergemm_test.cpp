@@ -38,7 +38,7 @@ TEST_F(SimulatedMnubergemm, TwoHostsJoinedByANetworkPass) {
   EXPECT_EQ(run.measurements("copy").at(7)["to"], "node01=0");
   EXPECT_EQ(run.measurements("copy").at(7)["path"], "nvlink");
   EXPECT_THAT(json_text(run.measurements("allreduce")), HasSubstr("rdma"));
-  EXPECT_THAT(read_small_file(newest_run() / "logs/rank-0.log"), HasSubstr("NCCL INFO"));
+  EXPECT_THAT(os::read_small_file(newest_run() / "logs/rank-0.log"), HasSubstr("NCCL INFO"));
 
   const Json& gpu = run.json["hosts"][1]["entities"][3];
   EXPECT_THAT(gpu["model"].get<std::string>(), HasSubstr("Simulated"));
@@ -151,7 +151,7 @@ TEST_F(SimulatedMnubergemm, ASocketFallbackIsAMissingPrerequisiteUnlessAskedFor)
   simulate("two-h100-hosts", {"kind='socket_fallback', host='node02'"});
   show_infiniband({"node01", "node02"});
   const Result run = mndiag(gpu_run("node[01-02]=0"));
-  EXPECT_THAT(run.findings(), ElementsAre("prerequisite host node01=0 node02=0")) << run;
+  EXPECT_THAT(run.findings(), ElementsAre("prerequisite host node02=0")) << run;
   EXPECT_EQ(mndiag(gpu_run("node[01-02]=0"), {"NCCL_IB_DISABLE=1"}).json["status"], "Pass");
 }
 
@@ -161,14 +161,15 @@ TEST_F(SimulatedMnubergemm, AChassisSplitBetweenDomainsIsAMissingPrerequisite) {
   EXPECT_THAT(run.findings(), ElementsAre("prerequisite host node02=0")) << run;
 }
 
-TEST_F(SimulatedMnubergemm, WhatTheDriverSeesIsTiedToItsGpuAsAWarning) {
+TEST_F(SimulatedMnubergemm, WhatTheDriverSeesIsTiedToItsGpu) {
   simulate("two-h100-hosts",
            {"kind='thermal_slowdown', host='node01', gpu=1", "kind='nvlink_down', host='node01', gpu=2",
             "kind='ecc_corrected', host='node02', gpu=1, count=3, after_collectives=2",
             "kind='nvlink_errors', host='node02', gpu=3, after_collectives=2",
             "kind='xid', xid=63, host='node02', gpu=6, after_collectives=2"});
   const Result run = mndiag(gpu_run(six_gpus, 2));
-  EXPECT_EQ(run.json["status"], "Pass") << run;
+  EXPECT_THAT(run.devices("Fail"), ElementsAre("node01=1", "node01=2")) << run;
+  EXPECT_THAT(run.devices("Pass"), SizeIs(4));
   const std::string findings = json_text(run.json["findings"]);
   for (const char* part : {"node01 GPU 1: its clocks were slowed", "node01 GPU 1: gemm_unpulsed runs at 5",
                            "node01 GPU 2: 17 NVLinks", "node02 GPU 1: 3 corrected ECC",

@@ -25,7 +25,8 @@ void OnSimulatedGpus::simulate(const std::string& cluster, const Arguments& faul
   permissions(state() / folder, std::filesystem::perms::all);
   write(state() / folder / "cluster.toml",
         (faults.empty() ? "" : fmt::format("fault = [{}]\n", join(tables, ", "))) +
-            read_small_file(fmt::format("{}/tests/simulator/clusters/{}.toml", MNDIAG_SOURCE_DIR, cluster)));
+            os::read_small_file(
+                fmt::format("{}/tests/simulator/clusters/{}.toml", MNDIAG_SOURCE_DIR, cluster)));
   write(home() / ".ssh/environment", fmt::format("LD_LIBRARY_PATH={0}/simulator/lib\nMNDIAG_SIM_CLUSTER={1}/"
                                                  "{2}/cluster.toml\nMNDIAG_SIM_STATE={1}/{2}\n",
                                                  build_on_hosts, state_on_hosts, folder));
@@ -54,7 +55,7 @@ void OnSimulatedGpus::expect_sole_failure(const Result& run, const std::string& 
 }
 
 std::string OnSimulatedGpus::driver_file(const std::string& name) const {
-  return read_small_file(state() / fmt::format("driver-{}", simulations_) / name);
+  return os::read_small_file(state() / fmt::format("driver-{}", simulations_) / name);
 }
 
 void OnSimulatedGpus::conclude_simulation() const {

@@ -117,7 +117,7 @@ TEST_F(SimulatedTransfers, ASlowSenderAndOneLostLinkOfEighteenAreNamed) {
   simulate("gb200-nvl", {"kind='nvlink_down', host='node02', gpu=2"});
   const Result degraded = run(five_gpus, "mnnvbandwidth", one_case);
   EXPECT_THAT(degraded.findings("warning"), Contains("slow device node02=2")) << degraded;
-  EXPECT_EQ(degraded.json["status"], "Pass");
+  EXPECT_THAT(degraded.codes(), ElementsAre("nvlink-down node02=2"));
 }
 
 TEST_F(SimulatedTransfers, ASlowGpuIsNamedEvenWhereTransfersRunTogether) {

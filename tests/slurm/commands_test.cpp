@@ -24,7 +24,7 @@ const std::string running_job = R"(JobId=12 ArrayJobId=10 ArrayTaskId=2 JobName=
 )";
 
 TEST(SlurmJobs, ARunningJobHasNoEndAndItsNameIsOnlyAName) {
-  const SlurmJob job = parse_scontrol_job(running_job, "10_2").value();
+  const slurm::SlurmJob job = slurm::parse_scontrol_job(running_job, "10_2").value();
   EXPECT_EQ(job.id, "12");
   EXPECT_EQ(job.state, "RUNNING");
   EXPECT_EQ(job.user, "ann");
@@ -37,44 +37,44 @@ TEST(SlurmJobs, ARunningJobHasNoEndAndItsNameIsOnlyAName) {
 }
 
 TEST(SlurmJobs, ATaskIsAddressedAsOneSinceItsNumberMayBeTheArrays) {
-  EXPECT_EQ(parse_scontrol_job(running_job, "12")->address, "10_2");
-  EXPECT_EQ(parse_scontrol_job("JobId=10 ArrayJobId=10 ArrayTaskId=1-5", "10_2")->address, "10_2");
-  EXPECT_EQ(parse_scontrol_job("JobId=10 HetJobId=10 HetJobOffset=0", "10+0")->address, "10+0");
-  EXPECT_EQ(parse_scontrol_job("JobId=10", "10")->address, "10");
+  EXPECT_EQ(slurm::parse_scontrol_job(running_job, "12")->address, "10_2");
+  EXPECT_EQ(slurm::parse_scontrol_job("JobId=10 ArrayJobId=10 ArrayTaskId=1-5", "10_2")->address, "10_2");
+  EXPECT_EQ(slurm::parse_scontrol_job("JobId=10 HetJobId=10 HetJobOffset=0", "10+0")->address, "10+0");
+  EXPECT_EQ(slurm::parse_scontrol_job("JobId=10", "10")->address, "10");
 }
 
 TEST(SlurmJobs, AWholeArrayAndARecordWithTwoNodeListsAreRefused) {
-  EXPECT_THROW(parse_scontrol_job(running_job + "\n" + running_job, "10"), CannotProceed);
-  EXPECT_THROW(parse_scontrol_job(running_job + "   NodeList=other\n", "12"), CannotProceed);
+  EXPECT_THROW(slurm::parse_scontrol_job(running_job + "\n" + running_job, "10"), CannotProceed);
+  EXPECT_THROW(slurm::parse_scontrol_job(running_job + "   NodeList=other\n", "12"), CannotProceed);
 }
 
 TEST(SlurmJobs, TheAccountingGivesTheLastAttempt) {
-  const SlurmJob job = parse_sacct_job(
-                           "12|NODE_FAIL|1:0|1700000000|1700000100|a[1-2]|ann|/w|x|y\n"
-                           "12|CANCELLED by 0|0:15|1700000200|1700000300|a[3-4]|ann|/w|x|y\n")
-                           .value();
+  const slurm::SlurmJob job = slurm::parse_sacct_job(
+                                  "12|NODE_FAIL|1:0|1700000000|1700000100|a[1-2]|ann|/w|x|y\n"
+                                  "12|CANCELLED by 0|0:15|1700000200|1700000300|a[3-4]|ann|/w|x|y\n")
+                                  .value();
   EXPECT_EQ(job.state, "CANCELLED");
   EXPECT_EQ(job.signal, 15);
   EXPECT_EQ(job.restarts, 1);
   EXPECT_EQ(job.name, "x|y");
   EXPECT_EQ(job.ended, std::chrono::system_clock::from_time_t(1700000300));
   EXPECT_THAT(job.hosts, ElementsAre("a3", "a4"));
-  EXPECT_FALSE(parse_sacct_job(""));
+  EXPECT_FALSE(slurm::parse_sacct_job(""));
 }
 
 TEST(SlurmJobs, EachHostHasItsOwnShareOfDevices) {
-  EXPECT_EQ(device_options_from(
+  EXPECT_EQ(slurm::device_options_from(
                 "   JOB_GRES=gpu:5\n"
                 "     Nodes=a[1-2] CPU_IDs=0 Mem=0 GRES=gpu:h100:2(IDX:0,3),disk(CNT:5),nic:1(IDX:0)\n"
                 "     Nodes=a3 CPU_IDs=0-1 Mem=0 GRES=gpu:1(IDX:2)\n"
                 "     Nodes=a4 CPU_IDs=0-1 Mem=0 GRES=\n"),
-            (DeviceOptions{{"a1", {"--gres=gpu:2,nic:1", "--exclude=a[3-4]"}},
-                           {"a2", {"--gres=gpu:2,nic:1", "--exclude=a[3-4]"}},
-                           {"a3", {"--gres=gpu:1", "--exclude=a[1-2,4]"}}}));
+            (slurm::DeviceOptions{{"a1", {"--gres=gpu:2,nic:1", "--exclude=a[3-4]"}},
+                                  {"a2", {"--gres=gpu:2,nic:1", "--exclude=a[3-4]"}},
+                                  {"a3", {"--gres=gpu:1", "--exclude=a[1-2,4]"}}}));
 }
 
 TEST(SlurmNodes, OnlyADrainWithOurPrefixIsOurs) {
-  const SlurmNodes nodes = parse_sinfo_nodes(
+  const SlurmNodes nodes = slurm::parse_sinfo_nodes(
       "a[1-2]|p|idle~|none\na1|q|idle~|none\na3|p|draining|mndiag: x | y\na4|p|drained*|fan\n"
       "a5|p|down*|Not responding\n");
   EXPECT_THAT(nodes.at("a1").partitions, ElementsAre("p", "q"));
@@ -95,12 +95,12 @@ Inventory two_visible_gpus() {
 
 TEST(JobGpus, ThoseThatACgroupRenumberedGetTheHostsIdsBack) {
   Inventory by_slurm = two_visible_gpus();
-  keep_job_gpus(by_slurm, {2, 3}, {});
+  agent::keep_job_gpus(by_slurm, {2, 3}, {});
   EXPECT_EQ(by_slurm.devices.at(0).id, 2);
   EXPECT_THAT(by_slurm.devices.at(0).nvlink_peers, ElementsAre(3));
 
   Inventory by_address = two_visible_gpus();
-  keep_job_gpus(by_address, {0, 1}, {"0000:af:00.0", "0000:1a:00.0", "0000:86:00.0", "0000:3b:00.0"});
+  agent::keep_job_gpus(by_address, {0, 1}, {"0000:af:00.0", "0000:1a:00.0", "0000:86:00.0", "0000:3b:00.0"});
   EXPECT_EQ(by_address.devices.at(0).id, 1);
   EXPECT_EQ(by_address.devices.at(1).id, 3);
 }
@@ -108,7 +108,7 @@ TEST(JobGpus, ThoseThatACgroupRenumberedGetTheHostsIdsBack) {
 TEST(JobGpus, AMissingOneLeavesNothingToPass) {
   for (const auto& granted : {std::vector{4, 5, 6}, std::vector{2}}) {
     Inventory inventory = two_visible_gpus();
-    keep_job_gpus(inventory, granted, {});
+    agent::keep_job_gpus(inventory, granted, {});
     EXPECT_THAT(inventory.devices, IsEmpty());
     EXPECT_THAT(inventory.driver_error, HasSubstr("a GPU is missing"));
   }

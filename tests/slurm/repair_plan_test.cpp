@@ -4,7 +4,7 @@
 #include "orchestrator/operations/repair/host_use.hpp"
 #include "orchestrator/operations/repair/repair.hpp"
 #include "results/rendering/sweep_report.hpp"
-#include "tests/slurm/evidence.hpp"
+#include "tests/slurm/fault_documents.hpp"
 
 namespace mndiag::test {
 namespace {
@@ -58,11 +58,11 @@ class RepairPlan : public ::testing::Test {
 
   // As if node02's GPU had been repaired so just now.
   void remember(Remedy remedy) {
-    Repair earlier{.id = "earlier",
-                   .fault = {.host = "node02", .kinds = {{FaultSource::gpu}}},
-                   .remedy = remedy,
-                   .acted = seconds_since_1970()};
-    RepairLedger(home_.path()).record(earlier, RepairPhase::done, "");
+    repair::Repair earlier{.id = "earlier",
+                           .fault = {.host = "node02", .kinds = {{repair::FaultSource::gpu}}},
+                           .remedy = remedy,
+                           .acted = seconds_since_1970()};
+    repair::RepairLedger(home_.path()).record(earlier, repair::RepairPhase::done, "");
   }
 
   static std::string a_minute_later(Report report) {
@@ -71,7 +71,7 @@ class RepairPlan : public ::testing::Test {
   }
 
  private:
-  ScratchFolder home_;
+  os::ScratchFolder home_;
 };
 
 using ::testing::StartsWith;
@@ -87,16 +87,53 @@ TEST_F(RepairPlan, TheCataloguesRecommendationIsTheFirstStep) {
 
 TEST_F(RepairPlan, ItReadsSweepsAttributionsAndEvents) {
   const Report run = run_with_xid(79);
-  const SweepReport sweep{
+  const rendering::SweepReport sweep{
       .run = run.run, .status = Status::Fail, .hosts = {{"node02", Status::Fail}}, .findings = run.findings};
   const std::string event =
       fmt::format(R"({{"event": "crash", "nodes": ["node02"], "attribution": {}}})", text_of(fallen_gpu()));
   for (const auto& evidence :
-       {json_text(sweep_document(sweep)), text_of(fallen_gpu()),
+       {json_text(rendering::sweep_document(sweep)), text_of(fallen_gpu()),
         "\xEF\xBB\xBF" + event + "\r\n\r\n" + R"({"event": "completed", "nodes": []})"})
     EXPECT_THAT(summary(plan(evidence)), StartsWith("node02 reboot planned")) << evidence;
   EXPECT_THAT(summary(plan(event + "\n{cut")), HasSubstr("line 2 is not JSON"));
   EXPECT_THAT(summary(plan("{}")), HasSubstr("not the JSON of a run"));
+}
+
+TEST_F(RepairPlan, AResultFromBeforeFaultsHadCodesGetsTheSamePlan) {
+  for (const Report& report : {run_with_xid(79), run_with_xid(48), run_with(FaultCode::crash),
+                               cpu_run_with(FaultCode::wrong_data)}) {
+    Json old = parse_json(text_of(report));
+    for (const char* member : {"code", "part", "remedy"}) old["findings"][0].erase(member);
+    const Json planned = first(plan(text_of(report)));
+    EXPECT_EQ(planned["state"], "planned");
+    EXPECT_EQ(first(plan(json_text(old))), planned);
+  }
+}
+
+TEST_F(RepairPlan, NobodyIsAskedToApproveAnActionWithoutACommand) {
+  std::ofstream(path("fault")) << text_of(fallen_gpu());
+  EXPECT_THAT(summary(command({"--from", path("fault")})),
+              StartsWith("node02 reboot blocked: the policy has no command for reboot"));
+}
+
+TEST_F(RepairPlan, WhatNeedsInspectionIsShownBesideWhatACommandCanCure) {
+  Report report = run_with_xid(119);
+  report.findings.push_back(run_with(FaultCode::thermal_slowdown).findings[0]);
+  EXPECT_THAT(split(summary(plan(text_of(report))), '\n'),
+              ElementsAre(StartsWith("node02 none blocked: no command cures this"),
+                          StartsWith("node02 reset-gpu planned")));
+}
+
+TEST_F(RepairPlan, TheLastAttributionIsKeptUntilAnotherIsMade) {
+  const auto attribute = [&](const char* line) {
+    std::ofstream(path("kern.log")) << hours_ago(0) << " node02 kernel: " << line << "\n";
+    mndiag_at(path(""), {"attribute", path("kern.log"), "--state-dir", path("")});
+    return summary(command({"--from", "last-attribution", "--policy", policy_file("a")}));
+  };
+  EXPECT_THAT(attribute("all is well"), HasSubstr("no attribution has named a host"));
+  EXPECT_THAT(attribute("NVRM: Xid (PCI:0000:06:00): 79, GPU has fallen off the bus."),
+              StartsWith("node02 reboot needs-approval"));
+  EXPECT_EQ(attribute("all is well"), "");
 }
 
 TEST_F(RepairPlan, WeakEvidenceIsNeverActedOn) {
@@ -112,17 +149,26 @@ TEST_F(RepairPlan, WeakEvidenceIsNeverActedOn) {
        "a drill"},
       {changed(run_with_xid(79), [](Report& r) { r.set_failure({.stage = Stage::timeout}); }), "no verdict"},
       {changed(run_with_xid(79), [](Report& r) { r.run.ended = hours_ago(25); }), "stale"},
-      {text_of(run_with({.scope = Scope::link, .hosts = {"node01"}})), "only a suspect"},
-      {text_of(run_with({.kind = FindingKind::prerequisite, .hosts = {"node01"}})), "prerequisite"},
-      {changed(fallen_gpu(), [](Attribution& a) { a.domain = FaultDomain::ambiguous; }), "ambiguous"},
-      {changed(fallen_gpu(), [](Attribution& a) { a.domain = FaultDomain::unattributed; }), "unattributed"},
-      {changed(fallen_gpu(), [](Attribution& a) { a.domain = FaultDomain::application; }), "application"},
-      {changed(fallen_gpu(), [](Attribution& a) { a.sub_domain = "application"; }), "application"},
-      {changed(fallen_gpu(), [](Attribution& a) { a.suspects = {"node02"}, a.nodes = {}; }),
+      {text_of(run_with(FaultCode::transfer_failed, Scope::link)), "only a suspect"},
+      {text_of(run_with(FaultCode::socket_fallback)), "prerequisite"},
+      {changed(fallen_gpu(),
+               [](attribution::Attribution& a) { a.domain = attribution::FaultDomain::ambiguous; }),
+       "ambiguous"},
+      {changed(fallen_gpu(),
+               [](attribution::Attribution& a) { a.domain = attribution::FaultDomain::unattributed; }),
+       "unattributed"},
+      {changed(fallen_gpu(),
+               [](attribution::Attribution& a) { a.domain = attribution::FaultDomain::application; }),
+       "application"},
+      {changed(fallen_gpu(), [](attribution::Attribution& a) { a.sub_domain = "application"; }),
+       "application"},
+      {changed(fallen_gpu(), [](attribution::Attribution& a) { a.suspects = {"node02"}, a.nodes = {}; }),
        "no host is responsible"},
-      {changed(fallen_gpu(), [](Attribution& a) { a.root_cause->service = "x; y"; }), "not a name"},
-      {changed(fallen_gpu(), [](Attribution& a) { a.nodes = {"-v"}; }), "not a name"},
-      {changed(fallen_gpu(), [](Attribution& a) { a.root_cause->detail = "injected"; }), "a drill"},
+      {changed(fallen_gpu(), [](attribution::Attribution& a) { a.root_cause->service = "x; y"; }),
+       "not a name"},
+      {changed(fallen_gpu(), [](attribution::Attribution& a) { a.nodes = {"-v"}; }), "not a name"},
+      {changed(fallen_gpu(), [](attribution::Attribution& a) { a.root_cause->detail = "injected"; }),
+       "a drill"},
       {R"({"event": "straggler", "nodes": ["node02"], "attribution": null})", "only a suspect"}};
   for (const auto& [evidence, reason] : cases) {
     const Result result = plan(evidence);
@@ -133,8 +179,7 @@ TEST_F(RepairPlan, WeakEvidenceIsNeverActedOn) {
 
 TEST_F(RepairPlan, ACpuRunSaysNothingAboutGpus) {
   const std::string gpus_only = "automatic = {gpu = true, xid = {79 = true}}";
-  Report report = run_with_xid(79);
-  report.run.backend = Backend::cpu;
+  const Report report = cpu_run_with(FaultCode::wrong_data);
   EXPECT_THAT(summary(plan(text_of(run_with_xid(79)), gpus_only + "\ndiagnostic.backend = 'cpu'")),
               HasSubstr("blocked: the policy's diagnostic has the cpu back end"));
   EXPECT_THAT(summary(plan(text_of(report), gpus_only)),
@@ -166,8 +211,8 @@ TEST_F(RepairPlan, AProposalLapsesOnceItsEvidenceIsStale) {
 }
 
 TEST_F(RepairPlan, AGpuNumberFromAJobsLogIsNotReset) {
-  Attribution attribution = fallen_gpu();
-  attribution.root_cause->action = "reset-gpu";
+  attribution::Attribution attribution = fallen_gpu();
+  attribution.root_cause->action = Remedy::reset_gpu;
   EXPECT_EQ(plan(text_of(attribution)).json.at("actions").at(0).at("gpus"), Json({"0000:3b:00.0"}));
   attribution.root_cause->device = "GPU 1";
   EXPECT_THAT(summary(plan(text_of(attribution))),
@@ -175,17 +220,17 @@ TEST_F(RepairPlan, AGpuNumberFromAJobsLogIsNotReset) {
 }
 
 TEST_F(RepairPlan, EvidenceWithoutADateNeedsAPerson) {
-  Attribution undated = fallen_gpu();
+  attribution::Attribution undated = fallen_gpu();
   undated.root_cause->time.reset();
   for (const auto& evidence : {text_of(undated), event_of(undated)})
     EXPECT_THAT(summary(plan(evidence)), HasSubstr("needs-approval: the evidence's age is unknown"));
 }
 
 TEST_F(RepairPlan, ALaterLighterEventDoesNotEraseAFaultUnlessThatIsStale) {
-  const std::string lighter =
-      event_of(stopped_process()) + event_of(sign_of("gpu-slowdown", "none", FaultDomain::gpu));
+  const std::string lighter = event_of(stopped_process()) +
+                              event_of(sign_of("gpu-slowdown", Remedy::none, attribution::FaultDomain::gpu));
   const std::string policy = "automatic = {host = 'restart-job', xid = {79 = 'reboot'}}";
-  Attribution fallen = fallen_gpu();
+  attribution::Attribution fallen = fallen_gpu();
   EXPECT_THAT(summary(plan(event_of(fallen) + lighter, policy)), "node02 reboot planned: Xid 79");
   fallen.root_cause->time = hours_ago(25);
   EXPECT_THAT(summary(plan(event_of(fallen) + lighter, policy)),
@@ -219,7 +264,7 @@ TEST_F(RepairPlan, AFaultFromBeforeALighterRepairIsLeftToAPerson) {
 
 TEST_F(RepairPlan, AHostThatAwaitsReplacementIsNotResumedForAnotherFault) {
   remember(Remedy::replace);
-  EXPECT_THAT(summary(plan(a_minute_later(cpu_run_with(FindingKind::crash)))),
+  EXPECT_THAT(summary(plan(a_minute_later(cpu_run_with(FaultCode::crash)))),
               HasSubstr("restart-job needs-approval: the host was already handed over"));
 }
 
@@ -247,12 +292,12 @@ TEST_F(RepairPlan, APolicyThatWasOnlyTriedAllowsNothingByItself) {
 
 TEST_F(RepairPlan, ASweepsFindingIsAsOldAsTheRunThatMadeIt) {
   const Report run = run_with_xid(119);
-  SweepReport sweep{
+  rendering::SweepReport sweep{
       .run = run.run, .status = Status::Fail, .hosts = {{"node02", Status::Fail}}, .findings = run.findings};
   sweep.run.started = hours_ago(2);
   sweep.run.ended = utc_text(std::chrono::system_clock::now() + std::chrono::minutes(9));
   remember(Remedy::reset_gpu);
-  const auto planned = [&] { return summary(plan(json_text(sweep_document(sweep)))); };
+  const auto planned = [&] { return summary(plan(json_text(rendering::sweep_document(sweep)))); };
   EXPECT_THAT(planned(), HasSubstr("none blocked: the evidence is stale"));
   sweep.runs = {{.hosts = {"node02"}, .ended = hours_ago(1)},
                 {.hosts = {"node01"}, .ended = sweep.run.ended}};
@@ -263,8 +308,7 @@ TEST_F(RepairPlan, ASweepsFindingIsAsOldAsTheRunThatMadeIt) {
 
 TEST_F(RepairPlan, ARepairThatCouldNotBeProvedIsNotBegun) {
   EXPECT_THAT(summary(plan(text_of(run_with_xid(74)))), HasSubstr("blocked: to test a fabric's repair"));
-  EXPECT_THAT(summary(plan(text_of(
-                  run_with({.kind = FindingKind::slow, .hosts = {"node02"}, .devices = {"node02=0"}})))),
+  EXPECT_THAT(summary(plan(text_of(run_with(FaultCode::slow_compute)))),
               HasSubstr("blocked: to test a slow part's repair"));
 }
 
@@ -283,7 +327,7 @@ TEST_F(RepairPlan, AFaultThatReturnsEscalatesAfterTheCoolDown) {
 
 TEST_F(RepairPlan, TheBreakerLimitsTheShareOfTheFleet) {
   const std::string actions =
-      summary(plan(text_of(cpu_run_with(FindingKind::corruption, {"node01", "node02", "node03"})),
+      summary(plan(text_of(cpu_run_with(FaultCode::wrong_data, {"node01", "node02", "node03"})),
                    "automatic.host = true\nlimits.max_fleet_percent = 50"));
   EXPECT_THAT(split(actions, '\n'),
               ElementsAre(StartsWith("node01 reboot planned"), StartsWith("node02 reboot planned"),
@@ -301,61 +345,97 @@ TEST_F(RepairPlan, AMistakeInThePolicyIsNamedWithItsLine) {
     EXPECT_EQ(result.status, 2);
     EXPECT_THAT(result.failure(), AllOf(HasSubstr("line "), HasSubstr(message)));
   }
-  EXPECT_THROW(parse_repair_policy("actions.reboot.command = 'x {hots}'", "p"), CannotProceed);
+  EXPECT_THROW(repair::parse_repair_policy("actions.reboot.command = 'x {hots}'", "p"), CannotProceed);
 }
 
 TEST(RepairPolicyFile, TheExampleIsValid) {
-  const RepairPolicy policy = read_repair_policy(MNDIAG_SOURCE_DIR "/docs/repair-policy.toml");
-  EXPECT_TRUE(policy.allows(Remedy::reboot, {FaultSource::gpu, 79}));
-  EXPECT_FALSE(policy.allows(Remedy::replace, {FaultSource::gpu, 79}));
+  const repair::RepairPolicy policy =
+      repair::read_repair_policy(MNDIAG_SOURCE_DIR "/docs/repair-policy.toml");
+  EXPECT_TRUE(policy.allows(Remedy::reboot, {repair::FaultSource::gpu, 79}));
+  EXPECT_FALSE(policy.allows(Remedy::replace, {repair::FaultSource::gpu, 79}));
   EXPECT_EQ(policy.commands.at(Remedy::reboot).settle, 300);
 }
 
 TEST(RepairVerification, APassWithoutTheFaultyGpuIsAFailureAndASuspicionIsNeither) {
-  using enum Verification::Outcome;
-  const HostFault fault = read_repair_evidence(text_of(fallen_gpu()), "").faults.at(0);
+  using enum repair::Verification::Outcome;
+  const repair::HostFault fault = repair::read_repair_evidence(text_of(fallen_gpu()), "").faults.at(0);
   Report report{.status = Status::Pass,
                 .hosts = {{.name = "node02",
                            .status = Status::Pass,
                            .devices = {{.info = {.pci_bus_id = "00000000:1A:00.0"}}}}}};
-  EXPECT_EQ(judge_verification(report, fault).outcome, failed);
+  EXPECT_EQ(repair::judge_verification(report, fault).outcome, failed);
   report.hosts[0].devices.push_back({.info = {.id = 1, .pci_bus_id = "00000000:3B:00.0"}});
-  EXPECT_EQ(judge_verification(report, fault).outcome, passed);
+  EXPECT_EQ(repair::judge_verification(report, fault).outcome, passed);
   report.status = report.hosts[0].status = Status::Skip;
-  EXPECT_EQ(judge_verification(report, fault).outcome, untested);
+  EXPECT_EQ(repair::judge_verification(report, fault).outcome, untested);
   report.set_failure({.stage = Stage::inventory});
-  EXPECT_EQ(judge_verification(report, fault).outcome, untested);
+  EXPECT_EQ(repair::judge_verification(report, fault).outcome, untested);
   report.set_failure(failure_from({{Stage::inventory, "node02", "GPU 1 cannot be reached"}}));
   report.hosts[0].devices[1].info = {.id = 1, .unreadable = "Insufficient Permissions (NVML error 4)"};
-  EXPECT_EQ(judge_verification(report, fault).outcome, untested);
-  report.hosts[0].devices[1].info.unreadable = "GPU is lost (NVML error 15)";
-  EXPECT_EQ(judge_verification(report, fault).outcome, failed);
+  EXPECT_EQ(repair::judge_verification(report, fault).outcome, untested);
+  report.hosts[0].devices[1].info.fault = DriverFault::lost;
+  EXPECT_EQ(repair::judge_verification(report, fault).outcome, failed);
 }
 
 TEST(RepairVerification, FewerGpusThanExpectedAreAFailureOnceTheHostHasHadItsTime) {
-  using enum Verification::Outcome;
-  const HostFault fault{.host = "node02", .kinds = {{FaultSource::gpu}}};
+  using enum repair::Verification::Outcome;
+  const repair::HostFault fault{.host = "node02", .kinds = {{repair::FaultSource::gpu}}};
   Report report{.hosts = {{.name = "node02", .devices = std::vector<DeviceReport>(7)}}};
   report.set_failure(failure_from({{Stage::inventory, "node02", "has 7 GPUs, where 8 are expected"}}));
-  const Verification short_of_one = judge_verification(report, fault, {.devices_per_host = 8});
+  const repair::Verification short_of_one =
+      repair::judge_verification(report, fault, {.devices_per_host = 8});
   EXPECT_EQ(short_of_one.outcome, failed);
   EXPECT_TRUE(short_of_one.may_be_starting);
-  EXPECT_EQ(judge_verification(report, fault, {.devices_per_host = 4}).outcome, untested);
+  EXPECT_EQ(repair::judge_verification(report, fault, {.devices_per_host = 4}).outcome, untested);
   report.hosts[0].devices.clear();
-  EXPECT_EQ(judge_verification(report, fault, {.devices_per_host = 8}).outcome, driver_is_gone);
+  EXPECT_EQ(repair::judge_verification(report, fault, {.devices_per_host = 8}).outcome, driver_is_gone);
+}
+
+TEST(RepairVerification, APortMustBeUpAndAFaultThatNeedsAPersonEndsTheLadder) {
+  using enum repair::Verification::Outcome;
+  const repair::HostFault fault{.host = "node02",
+                                .kinds = {{repair::FaultSource::fabric, {}, FaultCode::port_down}},
+                                .ports = {"mlx5_1:1"}};
+  Report report{
+      .status = Status::Pass,
+      .hosts = {{.name = "node02", .status = Status::Pass, .devices = {{}}, .active_ports = {"mlx5_0:1"}}}};
+  EXPECT_EQ(repair::judge_verification(report, fault).outcome, failed);
+  report.hosts[0].active_ports.emplace_back("mlx5_1:1");
+  EXPECT_EQ(repair::judge_verification(report, fault).outcome, passed);
+  report.enter(run_with(FaultCode::power_brake).findings[0]);
+  EXPECT_EQ(repair::judge_verification(report, fault).outcome, needs_a_person);
+  report.enter(run_with(FaultCode::wrong_data).findings[0]);
+  EXPECT_EQ(repair::judge_verification(report, fault).outcome, failed);
+}
+
+TEST(RepairVerification, LinksAreHeldToTheCountThatConvictedThem) {
+  const repair::HostFault fault{.host = "node02", .gpus = {"0"}, .nvlinks_expected = 12};
+  Report report{.status = Status::Pass,
+                .hosts = {{.name = "node02", .devices = {{.info = {.active_nvlinks = 11}}}}}};
+  EXPECT_EQ(repair::judge_verification(report, fault).outcome, repair::Verification::Outcome::failed);
+  report.hosts[0].devices[0].info.active_nvlinks = 12;
+  EXPECT_EQ(repair::judge_verification(report, fault).outcome, repair::Verification::Outcome::passed);
+}
+
+TEST(RepairVerification, ABandwidthProvesNothingAboutSlowCompute) {
+  const repair::HostFault fault{.kinds = {{repair::FaultSource::gpu, {}, FaultCode::slow_compute}},
+                                .is_slowness = true};
+  EXPECT_THAT(repair::flaw_in_verification(fault, {}, {.has_min_bandwidth = true}), HasSubstr("slow part"));
+  EXPECT_EQ(repair::flaw_in_verification(fault, {}, {.has_baseline = true}), "");
 }
 
 TEST(HostsUse, WhatTheDriverCannotShowIsNotIdle) {
   const auto seen = [](const Inventory& inventory) -> std::string {
-    const HostUse use = use_in(inventory, {"exporter"});
+    const repair::HostUse use = repair::use_in(inventory, {"exporter"});
     return use.is_busy ? "busy" : use.hidden_by.empty() ? "idle" : "hidden";
   };
   EXPECT_EQ(seen({.devices = {{.mig = true, .processes = {{1, "train.py"}}}}}), "busy");
-  EXPECT_EQ(seen({.devices = {{.processes = {{1, "exporter"}}}, {.unreadable = "(NVML error 15)"}}}), "idle");
+  EXPECT_EQ(seen({.devices = {{.processes = {{1, "exporter"}}},
+                              {.unreadable = "lost", .fault = DriverFault::lost}}}),
+            "idle");
   EXPECT_EQ(seen({.devices = {{.unreadable = "(NVML error 4)"}}}), "hidden");
-  EXPECT_EQ(seen({.driver_error = "version mismatch (NVML error 18)"}), "hidden");
-  EXPECT_EQ(seen({.driver_error = "not loaded (NVML error 9)"}), "idle");
-  EXPECT_EQ(seen({.driver_error = "no NVIDIA driver"}), "idle");
+  EXPECT_EQ(seen({.driver_error = "mismatch", .driver_fault = DriverFault::version_mismatch}), "hidden");
+  EXPECT_EQ(seen({.driver_error = "not loaded", .driver_fault = DriverFault::absent}), "idle");
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 // `mndiag repair --apply` on real hosts. The repair command only notes its call, and does as the test says.
 #include "tests/cluster/slurm_cluster.hpp"
-#include "tests/slurm/evidence.hpp"
+#include "tests/slurm/fault_documents.hpp"
 
 namespace mndiag::test {
 namespace {
@@ -8,7 +8,7 @@ namespace {
 class Repairing : public OnSlurm {
  protected:
   // `script` follows the note, with the action as $1.
-  void prepare(FindingKind fault, const std::string& policy, const std::string& script = "") {
+  void prepare(FaultCode fault, const std::string& policy, const std::string& script = "") {
     write(home() / "evidence.json", text_of(cpu_run_with(fault)));
     write(home() / "fix.sh", "echo $1 $2 >>calls\n" + script);
     write_policy(policy);
@@ -37,12 +37,12 @@ class Repairing : public OnSlurm {
     return mndiag({"repair", "--json", "--approve", result.json.at("actions").back().at("id")});
   }
 
-  std::string calls() { return read_small_file(home() / "calls"); }
+  std::string calls() { return os::read_small_file(home() / "calls"); }
 };
 
 TEST_F(Repairing, ItDrainsWaitsForTheJobActsTestsAndResumes) {
   start_slurm(2);
-  prepare(FindingKind::corruption, "automatic.host = true", "sinfo -h -n node02 -o %T >>calls");
+  prepare(FaultCode::wrong_data, "automatic.host = true", "sinfo -h -n node02 -o %T >>calls");
   const std::string job = submit("sleep 600", {"--nodelist=node02"});
   await_job(job, "RUNNING");
   EXPECT_THAT(steps(mndiag(from_evidence({}))), ElementsAre("reboot planned"));
@@ -56,7 +56,7 @@ TEST_F(Repairing, ItDrainsWaitsForTheJobActsTestsAndResumes) {
   const Result result = finish(repairing);
   EXPECT_EQ(result.status, 0) << result;
   EXPECT_THAT(steps(result), ElementsAre("reboot done")) << result;
-  EXPECT_EQ(parse_json(read_small_file(newest_run() / "result.json")).at("status"), "Pass");
+  EXPECT_EQ(parse_json(os::read_small_file(newest_run() / "result.json")).at("status"), "Pass");
   await_node("node02", "idle");
 
   EXPECT_THAT(steps(mndiag(from_evidence())), ElementsAre("reboot done"));
@@ -65,8 +65,8 @@ TEST_F(Repairing, ItDrainsWaitsForTheJobActsTestsAndResumes) {
 
 TEST_F(Repairing, AFaultThatStaysGoesUpTheLadderAsFarAsAllowed) {
   start_slurm(2);
-  prepare(FindingKind::crash, fmt::format("automatic.host = 'reboot'\ndiagnostic.arguments = '{}'",
-                                          join(planted("gemm_stuck_bit", 0, 1), " ")));
+  prepare(FaultCode::crash, fmt::format("automatic.host = 'reboot'\ndiagnostic.arguments = '{}'",
+                                        join(planted("gemm_stuck_bit", 0, 1), " ")));
   const Result automatic = mndiag(from_evidence({"--apply", "--strict"}));
   EXPECT_EQ(automatic.status, 1);
   EXPECT_THAT(steps(automatic), ElementsAre("restart-job failed", "reboot failed", "replace needs-approval"))
@@ -79,14 +79,14 @@ TEST_F(Repairing, AFaultThatStaysGoesUpTheLadderAsFarAsAllowed) {
   EXPECT_THAT(node_state("node02"), AllOf(HasSubstr("drained mndiag: repair "), HasSubstr("(replace)")));
 
   // The node that awaits replacement fills the breaker's share.
-  write(home() / "evidence.json", text_of(cpu_run_with(FindingKind::crash, {"node01"})));
+  write(home() / "evidence.json", text_of(cpu_run_with(FaultCode::crash, {"node01"})));
   EXPECT_THAT(mndiag(from_evidence()).out, HasSubstr("the breaker allows 1 of 2 hosts"));
   EXPECT_EQ(node_state("node01"), "idle");
 }
 
 TEST_F(Repairing, AfterKill9ItGoesOnWithoutActingTwice) {
   start_slurm(2);
-  prepare(FindingKind::corruption, "automatic.host = true",
+  prepare(FaultCode::wrong_data, "automatic.host = true",
           "kill -9 $PPID; until [ -e go-on ]; do sleep 0.05; done; ls .local/state/mndiag/runs >>calls "
           "2>/dev/null; echo ended >>calls");
   EXPECT_EQ(mndiag(from_evidence()).status, 128 + 9);
@@ -109,7 +109,7 @@ TEST_F(Repairing, AfterKill9ItGoesOnWithoutActingTwice) {
 TEST_F(Repairing, ANodeThatSomeoneElseDrainedIsNeverResumed) {
   start_slurm(2);
   as_user({"scontrol", "update", "NodeName=node02", "State=DRAIN", "Reason=noisy fan"});
-  prepare(FindingKind::corruption, "automatic.host = true");
+  prepare(FaultCode::wrong_data, "automatic.host = true");
   const Result unasked = mndiag(from_evidence());
   EXPECT_THAT(steps(unasked), ElementsAre("reboot needs-approval")) << unasked;
   EXPECT_EQ(calls(), "");
@@ -122,7 +122,7 @@ TEST_F(Repairing, APassOnCpusResumesNoNodeThatAWatchDrainedForAGpu) {
   const auto drain_for = [&](const std::string& reason) {
     as_user({"scontrol", "update", "NodeName=node02", "State=DRAIN", "Reason=mndiag: " + reason});
   };
-  prepare(FindingKind::corruption, "automatic.host = true",
+  prepare(FaultCode::wrong_data, "automatic.host = true",
           "scontrol update NodeName=node02 State=DRAIN Reason='mndiag: crash in job 2: Xid 48'");
   for (const char* reason :
        {"crash in job 1: Xid 79", "hang in job 1: gpu-lost (GPU)", "straggler in job 1"}) {
@@ -141,7 +141,7 @@ TEST_F(Repairing, APassOnCpusResumesNoNodeThatAWatchDrainedForAGpu) {
 
 TEST_F(Repairing, AUserWhoMayNotDrainDoesNotAct) {
   start_slurm(2);
-  prepare(FindingKind::corruption, "automatic.host = true");
+  prepare(FaultCode::wrong_data, "automatic.host = true");
   for (const char* file : {"evidence.json", "policy.toml", "fix.sh"})
     copy_file(home() / file, home() / "../labguest" / file);
   const Result result = start(with({build_on_hosts + "/bin/mndiag"}, from_evidence()), "labguest").finish();
@@ -152,7 +152,7 @@ TEST_F(Repairing, AUserWhoMayNotDrainDoesNotAct) {
 
 TEST_F(Repairing, ACommandThatHangsIsKilledAndAHostThatStaysAwayNeedsAPerson) {
   start_hosts(2);
-  prepare(FindingKind::crash,
+  prepare(FaultCode::crash,
           "automatic.host = true\nactions.restart-job.timeout = 2\nlimits.return_timeout = 0",
           "[ $1 != restart-job ] || sleep 600");
   on("node02", "kill -KILL $(cat /run/sshd.pid)");
@@ -165,7 +165,7 @@ TEST_F(Repairing, ACommandThatHangsIsKilledAndAHostThatStaysAwayNeedsAPerson) {
 TEST_F(Repairing, WithoutASchedulerItWaitsForTheDevicesAndCouldNotTestIsNoReasonToEscalate) {
   start_hosts(2);
   const std::string policy = "automatic.host = true\nlimits = {idle_timeout = 0, return_timeout = 0}";
-  prepare(FindingKind::corruption, policy);
+  prepare(FaultCode::wrong_data, policy);
   Running load = start_mndiag(cpu_run("node02", 600));
   await_load(1);
   EXPECT_THAT(mndiag(from_evidence()).out, HasSubstr("still in use"));
@@ -192,7 +192,7 @@ TEST_F(Repairing, WithoutASchedulerABusyGpuCountsOnAnyBackEndAndABrokenDriverNee
         "fault = [{kind = 'busy_gpu', host = 'node02', gpu = 0}]\n"
         "[gpu]\nmodel = 'Simulated H100'\narchitecture = 90\npci_device = 0x2330\n"
         "[[host]]\nname = 'node02'\ngpus = 1\n");
-  prepare(FindingKind::corruption, "automatic.host = true\nlimits.idle_timeout = 0");
+  prepare(FaultCode::wrong_data, "automatic.host = true\nlimits.idle_timeout = 0");
   EXPECT_THAT(mndiag(from_evidence()).out, HasSubstr("still in use"));
 
   write(state() / "driver/cluster.toml", "not a cluster");

@@ -27,7 +27,7 @@ TEST_F(ThroughSrun, ABatchJobTestsItsOwnHostsWithoutSshd) {
       submit(build_on_hosts + "/bin/mndiag --json --strict --backend cpu -p time_to_run=1 >result.json",
              {"--nodelist=node[02-03]", "--nodes=2", "--ntasks-per-node=1"});
   await_job(job, "COMPLETED");
-  const Result run{.json = parse_json(read_small_file(home() / "result.json"))};
+  const Result run{.json = parse_json(os::read_small_file(home() / "result.json"))};
   EXPECT_THAT(run.devices("Pass"), ElementsAre("node02=0", "node03=0")) << run;
   EXPECT_THAT(json_text(run.json.at("notices")), Not(HasSubstr("Slurm")));
 
@@ -85,7 +85,7 @@ TEST_F(ThroughSrun, OnlyTheJobsGpusAreTested) {
     EXPECT_THAT(run.devices("Pass"), ElementsAre("node01=3", "node02=0", "node02=1")) << run;
     EXPECT_EQ(run.json.at("metadata").at("num_entities"), 3);
   }
-  EXPECT_EQ(read_small_file(state() / "driver/violations"), "");
+  EXPECT_EQ(os::read_small_file(state() / "driver/violations"), "");
 }
 #endif
 

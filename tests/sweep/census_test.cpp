@@ -1,7 +1,7 @@
-#include "orchestrator/operations/sweep/census.hpp"
+#include "results/sweep/census.hpp"
 
-#include "orchestrator/operations/sweep/group_comparison.hpp"
-#include "orchestrator/operations/sweep/summary.hpp"
+#include "results/sweep/group_comparison.hpp"
+#include "results/sweep/summary.hpp"
 #include "tests/results/scenario.hpp"
 #include "tests/sweep/sweeps.hpp"
 
@@ -22,10 +22,12 @@ class SweepCensus : public ::testing::Test {
     }
   }
 
-  Census census(const SweepRequest& request = {}) { return take_census(request, hosts_, {}); }
+  sweep::Census census(const sweep::Grouping& request = {}) {
+    return sweep::take_census(request, hosts_, {});
+  }
 
   // Such as "n[1-4] by 2".
-  Arguments pools(const SweepRequest& request = {}) {
+  Arguments pools(const sweep::Grouping& request = {}) {
     Arguments texts;
     for (const auto& pool : census(request).pools)
       texts.push_back(fmt::format("{} by {}", fold_host_names(pool.hosts), pool.group_size));
@@ -33,17 +35,18 @@ class SweepCensus : public ::testing::Test {
   }
 
  private:
-  std::vector<SurveyedHost> hosts_;
+  std::vector<checks::SurveyedHost> hosts_;
 };
 
 TEST_F(SweepCensus, OnlyALostGpuFailsItsHost) {
   gpus(1)[1].unreadable = "GPU is lost (NVML error 15)";
+  gpus(1)[1].fault = DriverFault::lost;
   gpus(1)[0].reserved_by = "another run";
   gpus(2)[0].unreadable = "Insufficient Permissions (NVML error 4)";
   gpus(3).pop_back();
   gpus(4).clear();
   gpus(5)[0].processes = {{12, "train.py", "ops"}};
-  const Census found = census();
+  const sweep::Census found = census();
   EXPECT_EQ(fates(found.set_aside),
             (Dictionary{{"Fail lost_gpu", "n1"}, {"Skip inventory", "n[2-4]"}, {"Skip busy", "n5"}}));
   ASSERT_THAT(found.findings, SizeIs(1));
@@ -57,7 +60,7 @@ TEST_F(SweepCensus, ModelsAreKeptApartAndTheOnlyOneOfItsKindIsOdd) {
   set(10, 10, &DeviceInfo::model, "V100");
   EXPECT_THAT(pools(), ElementsAre("n[1-6] by 6", "n[7-9] by 3"));
   EXPECT_EQ(fates(census().set_aside), (Dictionary{{"Skip inventory", "n10"}}));
-  EXPECT_THAT(pools({.run = {.expect = {.allow_mixed = true}}}), ElementsAre("n[1-10] by 8"));
+  EXPECT_THAT(pools({.expect = {.allow_mixed = true}}), ElementsAre("n[1-10] by 8"));
 }
 
 TEST_F(SweepCensus, AHostThatDroppedOutOfItsDomainStaysWithItsChassis) {
@@ -67,20 +70,20 @@ TEST_F(SweepCensus, AHostThatDroppedOutOfItsDomainStaysWithItsChassis) {
   set(5, 7, &DeviceInfo::fabric_domain, "d2");
   EXPECT_THAT(pools(), ElementsAre("n[8-10] by 3", "n[1-4] by 4", "n[5-7] by 3"));
   EXPECT_THAT(pools({.group_size = 2}), ElementsAre("n[8-10] by 2", "n[1-4] by 2", "n[5-7] by 2"));
-  EXPECT_THAT(pools({.group_by = GroupBy::size, .group_size = 5}), ElementsAre("n[1-10] by 5"));
+  EXPECT_THAT(pools({.group_by = sweep::GroupBy::size, .group_size = 5}), ElementsAre("n[1-10] by 5"));
 }
 
 TEST_F(SweepCensus, RacksComeFromTheFileOrTheChassis) {
-  EXPECT_THROW(census({.group_by = GroupBy::rack}), CannotProceed);
+  EXPECT_THROW(census({.group_by = sweep::GroupBy::rack}), CannotProceed);
   set(1, 4, &DeviceInfo::chassis, "c1");
-  const SweepRequest request{.run = {.racks = {{"n4", "r2"}, {"n5", "r2"}}}, .group_by = GroupBy::rack};
+  const sweep::Grouping request{.group_by = sweep::GroupBy::rack, .racks = {{"n4", "r2"}, {"n5", "r2"}}};
   EXPECT_THAT(pools(request), ElementsAre("n[6-10] by 5", "n[1-3] by 3", "n[4-5] by 2"));
   EXPECT_THAT(census(request).notices, ElementsAre(HasSubstr("n[6-10]")));
 }
 
 TEST(ComparingGroups, AGroupThatIsSlowAsAWholeIsFoundAmongGroupsOfItsSize) {
-  GroupComparison comparison;
-  SweepReport report;
+  sweep::GroupComparison comparison;
+  rendering::SweepReport report;
   for (const auto& [hosts, rate] :
        std::map<std::string, double>{{"a[1-2]", 100}, {"b[1-2]", 90}, {"c[1-2]", 60}, {"d[1-3]", 50}}) {
     Report group{.status = Status::Pass};
@@ -93,12 +96,12 @@ TEST(ComparingGroups, AGroupThatIsSlowAsAWholeIsFoundAmongGroupsOfItsSize) {
   }
   const auto slow = comparison.slow_groups(Backend::cuda);
   ASSERT_THAT(slow, SizeIs(1));
-  EXPECT_THAT(slow[0].message, HasSubstr("c[1-2]: allreduce of 1 KiB over rdma runs at 67%"));
+  EXPECT_THAT(slow[0].message, HasSubstr("c[1-2] GPU 0: allreduce of 1 KiB over rdma runs at 67%"));
 
   for (const bool fail_slow : {false, true}) {
-    SweepReport judged = report;
-    add_slow_groups(slow, fail_slow, judged);
-    sum_up(parse_host_list("a[1-2];b[1-2];c[1-2];d[1-3]").hosts, judged);
+    rendering::SweepReport judged = report;
+    sweep::add_slow_groups(slow, {.fail_slow = fail_slow}, judged);
+    sweep::sum_up(parse_host_list("a[1-2];b[1-2];c[1-2];d[1-3]").hosts, judged);
     EXPECT_EQ(judged.status, fail_slow ? Status::Fail : Status::Pass);
     EXPECT_EQ(fates(judged.hosts)["Skip suspect"], fail_slow ? "c[1-2]" : "");
   }

@@ -14,8 +14,8 @@ class PastRuns : public ::testing::Test {
  protected:
   // Hosts n1 and n2, with two GPUs each.
   static Report healthy(int days_ago, double rate = 100) {
-    Report report = judge(Scenario(2, 2).plan, {});
-    report = {.run = {.id = new_run_id(),
+    Report report = verdicts::judge(Scenario(2, 2).plan, {});
+    report = {.run = {.id = storage::new_run_id(),
                       .ended = utc_text(std::chrono::system_clock::now() - std::chrono::days(days_ago))},
               .status = Status::Pass,
               .hosts = report.hosts};
@@ -42,10 +42,10 @@ class PastRuns : public ::testing::Test {
 
   // Returns its id.
   std::string store(Report report) {
-    RunFolder folder(state, report.run.id);
+    storage::RunFolder folder(state, report.run.id);
     report.run.dir = folder.path();
-    History(state).enter(report);
-    folder.finish(report);
+    storage::History(state).enter(report);
+    folder.finish({}, {}, report);
     return report.run.id;
   }
 
@@ -69,9 +69,10 @@ class PastRuns : public ::testing::Test {
     return texts;
   }
 
-  ScratchFolder home;
+  os::ScratchFolder home;
   std::filesystem::path state = home.path() / ".local/state/mndiag";
-  Attribution blames_n2{.domain = FaultDomain::gpu, .summary = "Xid 79", .nodes = {"n2"}};
+  attribution::Attribution blames_n2{
+      .domain = attribution::FaultDomain::gpu, .summary = "Xid 79", .nodes = {"n2"}};
 };
 
 TEST_F(PastRuns, AskingCreatesNothing) {
@@ -126,9 +127,9 @@ TEST_F(PastRuns, OffencesAreCountedByOccasionAndWithoutDrills) {
   store(drill);
   EXPECT_THAT(asked()["repeat_offenders"], IsEmpty());
 
-  record_diagnosis(state, "12", blames_n2);
-  record_diagnosis(state, "12", blames_n2);
-  record_diagnosis(state, "13", {.suspects = {"n2"}});
+  storage::record_diagnosis(state, "12", blames_n2);
+  storage::record_diagnosis(state, "12", blames_n2);
+  storage::record_diagnosis(state, "13", {.suspects = {"n2"}});
   store(failing(healthy(1), 1, Scope::host));
   EXPECT_THAT(lines(asked()["repeat_offenders"], {"hostname", "uuid", "failures", "reason"}),
               ElementsAre("n2 null 3 Xid 79"));
@@ -136,11 +137,11 @@ TEST_F(PastRuns, OffencesAreCountedByOccasionAndWithoutDrills) {
 }
 
 TEST_F(PastRuns, ASweepHasTheLastWordOnItsHostsEvenIfItWasReadWhileRunning) {
-  SweepReport sweep{.run = healthy(1).run,
-                    .failure = failure_from({{Stage::timeout, "", "still running"}}),
-                    .hosts = {{"n1"}, {"n2"}}};
+  rendering::SweepReport sweep{.run = healthy(1).run,
+                               .failure = failure_from({{Stage::timeout, "", "still running"}}),
+                               .hosts = {{"n1"}, {"n2"}}};
   sweep.run.dir = state / "sweeps" / sweep.run.id;
-  save_sweep(sweep);
+  sweep::save_sweep(sweep);
   EXPECT_THAT(lines(asked()["hosts"], {"status"}), ElementsAre("Skip", "Skip"));
 
   Report as_partner = failing(healthy(1), 1);
@@ -148,7 +149,7 @@ TEST_F(PastRuns, ASweepHasTheLastWordOnItsHostsEvenIfItWasReadWhileRunning) {
   as_partner.run.labels["sweep"] = sweep.run.id;
   store(as_partner);
   sweep.hosts = {{"n1", Status::Pass}, {"n2", Status::Fail}};
-  save_sweep(sweep);
+  sweep::save_sweep(sweep);
   EXPECT_THAT(lines(asked()["hosts"], {"status", "passed", "failed", "skipped"}),
               ElementsAre("Pass 1 0 0", "Fail 0 1 0"));
   EXPECT_THAT(lines(asked({"n1"})["verdicts"], {"run"}), ElementsAre(sweep.run.id));
@@ -167,27 +168,28 @@ TEST_F(PastRuns, ARebuildGivesTheSameAnswersAndKeepsWhatHasNoFolder) {
   store(failing(healthy(3), 0));
   store(failing(healthy(2, 50), 0));
   const Json without_job = asked({"n1"});
-  remove(history_database(state));
+  remove(storage::history_database(state));
   EXPECT_EQ(asked({"n1"}), without_job);
 
-  const Schema ledger{"ledger", {"CREATE TABLE steps (a); INSERT INTO steps VALUES (1)"}};
-  Database(history_database(state), ledger).execute("UPDATE verdicts SET status = 'Skip'");
-  Database(history_database(state), ledger).execute("INSERT INTO steps VALUES (2)");
-  record_diagnosis(state, "12", blames_n2);
+  const storage::Schema ledger{"ledger", {"CREATE TABLE steps (a); INSERT INTO steps VALUES (1)"}};
+  storage::Database(storage::history_database(state), ledger).execute("UPDATE verdicts SET status = 'Skip'");
+  storage::Database(storage::history_database(state), ledger).execute("INSERT INTO steps VALUES (2)");
+  storage::record_diagnosis(state, "12", blames_n2);
   remove_all(state / "runs" / store(healthy(1)));
   create_directory(state / "runs/broken");
-  write_atomically(state / "runs/broken/result.json", "{");
+  storage::write_atomically(state / "runs/broken/result.json", "{");
   Json rebuilt = asked({"n1", "--rebuild"});
   EXPECT_THAT(std::exchange(rebuilt["notices"], Json::array()).get<Arguments>(),
               ElementsAre(HasSubstr("broken")));
   EXPECT_EQ(rebuilt, without_job);
   EXPECT_THAT(asked()["diagnoses"], SizeIs(1));
-  EXPECT_THAT(Database(history_database(state), ledger).query("SELECT * FROM steps"), SizeIs(2));
+  EXPECT_THAT(storage::Database(storage::history_database(state), ledger).query("SELECT * FROM steps"),
+              SizeIs(2));
 }
 
 TEST_F(PastRuns, ADamagedFileIsSetAsideOnlyByARebuildAndANewerOneNever) {
   store(healthy(1));
-  write_atomically(history_database(state), std::string(5000, 'x'));
+  storage::write_atomically(storage::history_database(state), std::string(5000, 'x'));
   const Result refused = history({});
   EXPECT_EQ(refused.status, 18);
   EXPECT_THAT(refused.err, HasSubstr("--rebuild"));
@@ -195,7 +197,7 @@ TEST_F(PastRuns, ADamagedFileIsSetAsideOnlyByARebuildAndANewerOneNever) {
   EXPECT_THAT(rebuilt["runs"], SizeIs(1));
   EXPECT_THAT(rebuilt["notices"].get<Arguments>(), ElementsAre(HasSubstr("history.db.damaged-")));
 
-  History(state).database().execute("UPDATE schema_versions SET version = 99");
+  storage::History(state).database().execute("UPDATE schema_versions SET version = 99");
   EXPECT_THAT(history({"--rebuild", "--json"}).failure(), HasSubstr("newer mndiag"));
 }
 
@@ -205,8 +207,8 @@ TEST_F(PastRuns, PruningTakesOldRunsButNotThoseOfANewerSweepOrOneThatMayBeRunnin
   Report part = healthy(31);
   part.run.labels["sweep"] = parent;
   store(part);
-  const RunFolder running(state, new_run_id());
-  const RunFolder killed(state, new_run_id());
+  const storage::RunFolder running(state, storage::new_run_id());
+  const storage::RunFolder killed(state, storage::new_run_id());
   last_write_time(running.path(), std::chrono::file_clock::now() - std::chrono::days(40));
   last_write_time(killed.path(), std::chrono::file_clock::now() - std::chrono::days(70));
 

@@ -86,14 +86,14 @@ TEST_F(Recipes, SystemdAcceptsTheUnitsAndTheServiceLeavesMetrics) {
     const Result step = run(split_command(line));
     EXPECT_EQ(step.status, 0) << step;
   }
-  EXPECT_THAT(read_small_file(home() / "metrics/mndiag.prom"), HasSubstr("node02"));
+  EXPECT_THAT(os::read_small_file(home() / "metrics/mndiag.prom"), HasSubstr("node02"));
 }
 
 TEST_F(Recipes, TheCiJobLeavesItsArtifactsWhetherItPassesOrNot) {
   install();
   const std::string job = blocks("yaml").at(0);
   const auto artifact = [&](const std::string& key) {
-    return read_small_file(home() / words(after(key, job).at(0), " []").at(0));
+    return os::read_small_file(home() / words(after(key, job).at(0), " []").at(0));
   };
   const Arguments script{"sh", "-ec", join(after("    - ", job), "\n")};
   const Result passed = run(script);

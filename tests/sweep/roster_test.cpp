@@ -1,14 +1,14 @@
 // Whole sweeps of imagined fleets, without a process.
-#include "orchestrator/operations/sweep/roster.hpp"
+#include "results/sweep/roster.hpp"
 
-#include "orchestrator/operations/sweep/summary.hpp"
+#include "results/sweep/summary.hpp"
 #include "tests/results/seeded.hpp"
 #include "tests/sweep/sweeps.hpp"
 
 namespace mndiag::test {
 namespace {
 
-using Group = Roster::Group;
+using Group = sweep::Roster::Group;
 using Names = std::set<std::string>;
 
 struct ImaginedFleet {
@@ -30,9 +30,13 @@ struct ImaginedFleet {
                                                        return bad_link.contains(host);
                                                      }) == 2;
     if (!culprit.empty())
-      report.findings.push_back({.kind = FindingKind::corruption, .hosts = {culprit}, .message = culprit});
+      report.findings.push_back({.kind = FindingKind::corruption,
+                                 .hosts = {culprit},
+                                 .message = culprit,
+                                 .code = FaultCode::wrong_data});
     if (culprit.empty() && hangs)
-      report.findings.push_back({.kind = FindingKind::hang, .scope = Scope::ambiguous, .hosts = group});
+      report.findings.push_back(
+          {.kind = FindingKind::hang, .scope = Scope::ambiguous, .hosts = group, .code = FaultCode::hang});
     for (const auto& host : group) {
       const bool finished = report.findings.empty() && !idle.contains(host);
       report.hosts.push_back({host, host == culprit ? Status::Fail : finished ? Status::Pass : Status::Skip});
@@ -46,13 +50,13 @@ struct ImaginedFleet {
 };
 
 struct Swept {
-  SweepReport report;
+  rendering::SweepReport report;
   std::vector<Group> groups;
 };
 
 Swept sweep_imagined(const ImaginedFleet& fleet, int hosts, std::size_t size, std::size_t at_once = 3) {
   const auto names = expand_host_pattern("n[1-" + std::to_string(hosts) + "]");
-  Roster roster({{names, std::min(size, names.size())}}, names);
+  sweep::Roster roster({{names, std::min(size, names.size())}}, names);
   Swept swept;
   std::size_t ended = 0;
   while (true) {
@@ -64,7 +68,7 @@ Swept sweep_imagined(const ImaginedFleet& fleet, int hosts, std::size_t size, st
     ++ended;
   }
   roster.conclude({.reason_code = "budget"}, swept.report.hosts, swept.report.findings);
-  sum_up(parse_host_list(fold_host_names(names)).hosts, swept.report);
+  sweep::sum_up(parse_host_list(fold_host_names(names)).hosts, swept.report);
   return swept;
 }
 
@@ -83,7 +87,7 @@ TEST(Regrouping, OneBadHostCostsOneHostWhereverItIsAndHoweverItFails) {
                                         {{.busy = {bad}}, "Skip busy"},
                                         {{.idle = {bad}}, "Skip incomplete"}}) {
         SCOPED_TRACE(::testing::Message() << fate << " " << bad << " in groups of " << size);
-        const SweepReport report = sweep_imagined(fleet, 8, size).report;
+        const rendering::SweepReport report = sweep_imagined(fleet, 8, size).report;
         EXPECT_EQ(report.summary.passed, 7);
         EXPECT_EQ(fates(report.hosts)[fate], bad);
         EXPECT_EQ(report.findings.size(), report.summary.failed);
@@ -93,13 +97,13 @@ TEST(Regrouping, OneBadHostCostsOneHostWhereverItIsAndHoweverItFails) {
 }
 
 TEST(Regrouping, ABadLinkFailsTheSweepThoughBothEndsPassElsewhere) {
-  const SweepReport report = sweep_imagined({.bad_link = {"n1", "n2"}}, 6, 2).report;
+  const rendering::SweepReport report = sweep_imagined({.bad_link = {"n1", "n2"}}, 6, 2).report;
   EXPECT_EQ(fates(report.hosts), (Dictionary{{"Pass", "n[3-6]"}, {"Skip suspect", "n[1-2]"}}));
   EXPECT_EQ(report.status, Status::Fail);
 }
 
 TEST(Regrouping, HostsThatAllFailAgainMayShareACauseAndAreNotBlamed) {
-  const SweepReport report = sweep_imagined({.hanging = {"n1", "n2", "n3"}}, 6, 3).report;
+  const rendering::SweepReport report = sweep_imagined({.hanging = {"n1", "n2", "n3"}}, 6, 3).report;
   EXPECT_EQ(fates(report.hosts), (Dictionary{{"Pass", "n[4-6]"}, {"Skip suspect", "n[1-3]"}}));
   EXPECT_EQ(report.status, Status::Fail);
 }
@@ -139,13 +143,13 @@ class RunsThatEndInAFailure : public ::testing::Test {
   // Every further run passes.
   Dictionary fates_in_the_end() {
     for (Report report = next_run(); !group.empty(); report = next_run()) roster.record(group, report);
-    std::vector<SweepHost> hosts;
+    std::vector<rendering::SweepHost> hosts;
     roster.conclude({.reason_code = "budget"}, hosts, findings);
     return fates(hosts);
   }
 
   void start_over() {
-    roster = Roster({{names_, 2}}, names_);
+    roster = sweep::Roster({{names_, 2}}, names_);
     findings.clear();
   }
 
@@ -154,7 +158,7 @@ class RunsThatEndInAFailure : public ::testing::Test {
   int runs_ = 0;
 
  protected:
-  Roster roster{{{names_, 2}}, names_};
+  sweep::Roster roster{{{names_, 2}}, names_};
   Group group;
   std::vector<Finding> findings;
 };
@@ -207,6 +211,7 @@ TEST_F(RunsThatEndInAFailure, FailALostGpuThoughItsHostHasPassed) {
     ASSERT_THAT(group, ElementsAre("n1", "n3"));
     const std::string name = group.at(host);
     report.hosts.at(host).devices[1].info.unreadable = error;
+    if (std::string(fate) == "Fail lost_gpu") report.hosts.at(host).devices[1].info.fault = DriverFault::lost;
     if (*error == '\0') report.hosts.at(host).devices.pop_back();
     report.set_failure(failure_from({{Stage::inventory, name, "a GPU is amiss"}}));
     roster.record(group, report);
@@ -216,9 +221,9 @@ TEST_F(RunsThatEndInAFailure, FailALostGpuThoughItsHostHasPassed) {
 
 TEST(Coverage, ItDecidesOnlyWhenNothingFailed) {
   const auto status = [](Status last, double least, Status others = Status::Pass) {
-    SweepReport report{.summary = {.min_coverage_percent = least},
-                       .hosts = {{"a", others}, {"b", others}, {"c", others}, {"d", last}}};
-    sum_up(parse_host_list("a;b;c;d").hosts, report);
+    rendering::SweepReport report{.summary = {.min_coverage_percent = least},
+                                  .hosts = {{"a", others}, {"b", others}, {"c", others}, {"d", last}}};
+    sweep::sum_up(parse_host_list("a;b;c;d").hosts, report);
     return report.status;
   };
   EXPECT_EQ(status(Status::Pass, 100), Status::Pass);

@@ -31,8 +31,8 @@ class Sweeping : public OnCluster {
         start_mndiag(with(with(cpu_sweep("node[01-02];node03=0-1", 2), planted("stopped_before_main", 2, 0)),
                           {"--stall-timeout", "100"}));
     eventually("a group has been recorded", [&] {
-      const auto folders = sweep_folders(stored());
-      return !folders.empty() && !read_result_document(folders[0])["runs"].empty();
+      const auto folders = storage::sweep_folders(stored());
+      return !folders.empty() && !storage::read_result_document(folders[0])["runs"].empty();
     });
     return sweep;
   }
@@ -59,7 +59,7 @@ TEST_F(Sweeping, OfTwentyFourHostsThreeBadOnesCostThree) {
   EXPECT_EQ(sweep.json["summary"]["passed"], 21);
   EXPECT_THAT(sweep.findings(), ElementsAre("corruption device node19=0"));
   EXPECT_THAT(sweep.json["hosts"][11]["reason"].get<std::string>(), HasSubstr("reserved by"));
-  EXPECT_THAT(read_small_file(home() / "sweep.xml"), HasSubstr("<failure"));
+  EXPECT_THAT(os::read_small_file(home() / "sweep.xml"), HasSubstr("<failure"));
   EXPECT_EQ(mndiag({"show", "last", "--json"}).json, sweep.json);
   EXPECT_THAT(mndiag({"show", "last"}).out, HasSubstr("21 Pass, 2 Skip, 1 Fail"));
   EXPECT_EQ(mndiag({"history", "node05", "--json"}).json["verdicts"][0]["reason_code"], "unreachable");
@@ -69,9 +69,9 @@ TEST_F(Sweeping, ItRefusesToOverlapItselfAndKeepsFinishedGroupsWhenInterrupted) 
   Running first = start_sweep_that_sticks();
   const Result second = mndiag(cpu_sweep("node01", 2));
   EXPECT_EQ(second.status, 13);
-  EXPECT_THAT(second.failure(), HasSubstr(sweep_folders(stored()).at(0).filename().string()));
+  EXPECT_THAT(second.failure(), HasSubstr(storage::sweep_folders(stored()).at(0).filename().string()));
 
-  EXPECT_EQ(mndiag({"stop", sweep_folders(stored()).at(0).filename()}).status, 0);
+  EXPECT_EQ(mndiag({"stop", storage::sweep_folders(stored()).at(0).filename()}).status, 0);
   const Result interrupted = first.finish();
   EXPECT_EQ(interrupted.status, 143);
   EXPECT_TRUE(interrupted.json["status"].is_null());
@@ -111,7 +111,7 @@ TEST_F(Sweeping, TroubleOnTheHeadIsAFailureAndNoHostsFault) {
   EXPECT_EQ(mndiag(with(sweep, {"--state-dir", "/proc/nowhere"})).status, 18);
   EXPECT_EQ(mndiag(with(sweep, {"--baseline", "missing"})).status, 2);
   EXPECT_EQ(mndiag(with(sweep, {"--group-by", "rack"})).status, 2);
-  EXPECT_THAT(sweep_folders(stored()), IsEmpty());
+  EXPECT_THAT(storage::sweep_folders(stored()), IsEmpty());
 
   write(stored() / "history.db", std::string(5000, 'x'));
   const Result without_history = mndiag(with(sweep, {"--budget", "1h", "--hostEngineAddress", "node01"}));

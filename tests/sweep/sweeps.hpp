@@ -14,7 +14,7 @@ inline Arguments cpu_sweep(const std::string& hosts, int group_size, int seconds
 }
 
 // Folded host names, under "Pass", "Skip busy", "Fail corruption" and the like.
-inline Dictionary fates(const std::vector<SweepHost>& hosts) {
+inline Dictionary fates(const std::vector<rendering::SweepHost>& hosts) {
   std::map<std::string, std::vector<std::string>> names;
   for (const auto& host : hosts)
     names[std::string(name_of(host.status)) + (host.reason_code ? " " + *host.reason_code : "")].push_back(
@@ -24,6 +24,8 @@ inline Dictionary fates(const std::vector<SweepHost>& hosts) {
   return folded;
 }
 
-inline Dictionary fates(const Result& sweep) { return fates(read_sweep_document(sweep.json).hosts); }
+inline Dictionary fates(const Result& sweep) {
+  return fates(rendering::read_sweep_document(sweep.json).hosts);
+}
 
 }  // namespace mndiag::test

@@ -1,6 +1,7 @@
 #include "results/model/text.hpp"
 #include "results/triage/gpu_nic.hpp"
 #include "results/triage/physical.hpp"
+#include "results/triage/run_findings.hpp"
 #include "results/triage/triage_result.hpp"
 #include "tests/triage/recordings.hpp"
 
@@ -9,19 +10,20 @@ namespace {
 
 class PassiveLayers : public ::testing::Test {
  protected:
-  [[nodiscard]] LayerResult physical() const {
-    Examination layer(Layer::physical);
-    for (const auto examine : {examine_ports, examine_links, examine_counters}) examine(hosts, layer);
+  [[nodiscard]] triage::LayerResult physical() const {
+    triage::Examination layer(triage::Layer::physical);
+    for (const auto examine : {triage::examine_ports, triage::examine_gpus, triage::examine_counters})
+      examine(hosts, layer);
     return layer.conclude();
   }
-  [[nodiscard]] LayerResult scope(bool allow_mixed = false) const {
-    Examination layer(Layer::scope);
-    examine_scope(hosts, allow_mixed, layer);
+  [[nodiscard]] triage::LayerResult scope(bool allow_mixed = false) const {
+    triage::Examination layer(triage::Layer::scope);
+    triage::examine_scope(hosts, allow_mixed, layer);
     return layer.conclude();
   }
-  [[nodiscard]] LayerResult gpu_nic() const {
-    Examination layer(Layer::gpu_nic);
-    examine_gpu_nic(hosts, {}, layer);
+  [[nodiscard]] triage::LayerResult gpu_nic() const {
+    triage::Examination layer(triage::Layer::gpu_nic);
+    triage::examine_gpu_nic(hosts, {}, layer);
     return layer.conclude();
   }
   void change_all(const std::string& changes) {
@@ -33,7 +35,7 @@ class PassiveLayers : public ::testing::Test {
     hosts.back().known_good = true;
   }
 
-  std::vector<TriagedHost> hosts = recorded_hosts(3);
+  std::vector<HostFacts> hosts = recorded_hosts(3);
 };
 
 TEST_F(PassiveLayers, HealthyHostsPassWithoutAWarningThoughTheirCountersAreNotZero) {
@@ -91,7 +93,7 @@ TEST_F(PassiveLayers, CountersThatCouldNotHaveRisenAreNoPass) {
 
 TEST_F(PassiveLayers, ANarrowPcieLinkIsNamedWhereverItIsOnThePath) {
   change_host(hosts[1], recording("narrow-pcie.sysfs"));
-  EXPECT_EQ(physical().reason, "node02: the PCIe link of GPU 1 runs at x8 instead of x16");
+  EXPECT_EQ(physical().reason, "node02 GPU 1: its PCIe link runs at x8 instead of x16");
   EXPECT_THAT(physical().findings.at(0).devices, ElementsAre("node02=1"));
   change_host(hosts[1], "$SWITCH0/current_link_width: 4");
   EXPECT_EQ(physical().reason,
@@ -111,13 +113,13 @@ TEST_F(PassiveLayers, AGpusPcieGenerationCountsOnlyUnderLoad) {
   hosts[0].speeds_under_load["0000:18:00.0"] = {2.5, 32};
   EXPECT_EQ(physical().status, Status::Pass);
   hosts[0].speeds_under_load["0000:18:00.0"] = {8, 8};
-  EXPECT_EQ(physical().reason, "node01: the PCIe link of GPU 0 runs at Gen3 instead of Gen5");
+  EXPECT_EQ(physical().reason, "node01 GPU 0: its PCIe link runs at Gen3 instead of Gen5");
 }
 
 TEST_F(PassiveLayers, ALostNvlinkIsNamedButCardsWithoutABridgeAreNot) {
   for (auto& host : hosts) host.inventory.devices[1].active_nvlinks = 0;
   hosts[2].inventory.devices[0].active_nvlinks = 17;
-  EXPECT_EQ(physical().reason, "node03: GPU 0 has 17 NVLinks up, against 18 on others of its model");
+  EXPECT_EQ(physical().reason, "node03 GPU 0: 17 NVLinks are up, where others of its model have 18");
 }
 
 TEST_F(PassiveLayers, TheOddHostIsNamedAndATieIsAmbiguous) {
@@ -147,11 +149,11 @@ TEST_F(PassiveLayers, MissingGpuDirectFailsAndUnknownIsNoPass) {
 }
 
 TEST_F(PassiveLayers, WhatChangedSinceTheBaselineBecomesARollbackCriterion) {
-  const Context baseline{.model = "H100", .versions = {{"driver", "570.86"}, {"nccl", "2.26.2"}}};
-  TriageResult result{.layers = {{.name = "transport", .status = Status::Fail}},
-                      .changes = changes_since(baseline, hosts, {{"NCCL_ALGO", "Tree"}})};
+  const baselines::Context baseline{.model = "H100", .versions = {{"driver", "570.86"}, {"nccl", "2.26.2"}}};
+  triage::TriageResult result{.layers = {{.name = "transport", .status = Status::Fail}},
+                              .changes = triage::changes_since(baseline, hosts, {{"NCCL_ALGO", "Tree"}})};
   EXPECT_EQ(describe(result.changes), "driver 570.86 -> 580.95.05; NCCL_ALGO (unset) -> Tree");
-  draw_conclusions(result);
+  triage::draw_conclusions(result);
   EXPECT_THAT(result.rollback.at(0),
               HasSubstr("Roll driver back from 580.95.05 to 570.86 if transport passes"));
 }
@@ -167,13 +169,18 @@ TEST(RecordedSysfs, ARocePortUsesItsRoutedAddress) {
 }
 
 TEST(Conclusions, TuningWaitsUntilEveryLayerBelowIsCleared) {
-  const Finding fallback{.message = "NCCL fell back to sockets", .next_step = "Check NCCL_IB_HCA."};
+  triage::Examination layer(triage::Layer::collectives);
+  triage::Examination selection(triage::Layer::nccl_selection);
+  triage::hand_over_findings(
+      {.findings = {locate(finding_of(FaultCode::socket_fallback, "sockets"), {"a=0"}, Backend::cuda)}}, "",
+      {layer, layer, &selection});
+  const Finding fallback = selection.conclude().findings.at(0);
   for (const Status below : {Status::Pass, Status::Skip, Status::Fail}) {
-    TriageResult result{
+    triage::TriageResult result{
         .layers = {{.name = "transport", .status = below},
                    {.name = "gpu-nic", .applies = false},
                    {.name = "nccl-selection", .status = Status::Fail, .findings = {fallback}}}};
-    draw_conclusions(result);
+    triage::draw_conclusions(result);
     EXPECT_EQ(result.first_bad_layer, below == Status::Fail ? "transport" : "nccl-selection");
     EXPECT_EQ(contains(encode(result), "NCCL_"), below == Status::Pass);
     EXPECT_EQ(result.tuning.empty(), below != Status::Pass);

@@ -8,67 +8,72 @@ namespace {
 
 TEST(Perftest, EachUnitIsRead) {
   const std::string output = recording("ib_write_bw.txt");
-  EXPECT_DOUBLE_EQ(perftest_rate(output).value_or(0), 390.57 / 8);
+  EXPECT_DOUBLE_EQ(triage::perftest_rate(output).value_or(0), 390.57 / 8);
   for (const char* unit : {"MiB/sec", "MB/sec"})
-    EXPECT_NEAR(perftest_rate(replaced(replaced(output, "Gb/sec", unit), "390.57", "46560.0")).value_or(0),
-                48.82, 0.01);
-  EXPECT_EQ(perftest_rate(output.substr(0, output.find("390.57") + 2)), std::nullopt);
+    EXPECT_NEAR(
+        triage::perftest_rate(replaced(replaced(output, "Gb/sec", unit), "390.57", "46560.0")).value_or(0),
+        48.82, 0.01);
+  EXPECT_EQ(triage::perftest_rate(output.substr(0, output.find("390.57") + 2)), std::nullopt);
 }
 
 TEST(Perftest, OnlyATransferThatBeganCanBeBroken) {
   const std::string output = recording("ib_write_bw.txt");
   const std::string begun = output.substr(0, output.find(" 1048576"));
-  const PerftestRun refused{.output =
-                                "Couldn't connect to node02:18515\nUnable to init the socket connection\n"};
-  EXPECT_EQ(read_perftest({.output = begun + " Completion with error at client\n"}, {}, false).outcome,
-            RailOutcome::broken);
-  EXPECT_EQ(read_perftest({.output = begun, .timed_out = true}, {}, false).outcome, RailOutcome::broken);
-  EXPECT_EQ(read_perftest(refused, {.timed_out = true}, false).outcome, RailOutcome::untested);
-  const auto no_device = read_perftest(refused, {.output = "IB device mlx5_0 not found\n"}, false);
-  EXPECT_EQ(no_device.outcome, RailOutcome::untested);
+  const triage::PerftestRun refused{
+      .output = "Couldn't connect to node02:18515\nUnable to init the socket connection\n"};
+  EXPECT_EQ(
+      triage::read_perftest({.output = begun + " Completion with error at client\n"}, {}, false).outcome,
+      triage::RailOutcome::broken);
+  EXPECT_EQ(triage::read_perftest({.output = begun, .timed_out = true}, {}, false).outcome,
+            triage::RailOutcome::broken);
+  EXPECT_EQ(triage::read_perftest(refused, {.timed_out = true}, false).outcome,
+            triage::RailOutcome::untested);
+  const auto no_device = triage::read_perftest(refused, {.output = "IB device mlx5_0 not found\n"}, false);
+  EXPECT_EQ(no_device.outcome, triage::RailOutcome::untested);
   EXPECT_TRUE(no_device.at_server);
-  const PerftestRun no_memory{.output = "Couldn't allocate MR\nfailed to create mr\n"};
-  EXPECT_EQ(read_perftest(no_memory, {}, true).outcome, RailOutcome::no_gpudirect);
-  EXPECT_EQ(read_perftest(no_memory, {}, false).outcome, RailOutcome::untested);
+  const triage::PerftestRun no_memory{.output = "Couldn't allocate MR\nfailed to create mr\n"};
+  EXPECT_EQ(triage::read_perftest(no_memory, {}, true).outcome, triage::RailOutcome::no_gpudirect);
+  EXPECT_EQ(triage::read_perftest(no_memory, {}, false).outcome, triage::RailOutcome::untested);
 }
 
 class Rails : public ::testing::Test {
  protected:
-  static PerftestResult at(double gigabits) { return {RailOutcome::measured, gigabits / 8}; }
-  static bool touches(const RailTransfer& transfer, const char* host, const char* adapter) {
+  static triage::PerftestResult at(double gigabits) { return {triage::RailOutcome::measured, gigabits / 8}; }
+  static bool touches(const triage::RailTransfer& transfer, const char* host, const char* adapter) {
     return (transfer.from.host->name == host || transfer.to.host->name == host) &&
            transfer.from.port->adapter == adapter;
   }
 
   // `odd` gives a result where it is not the normal one.
-  void measure(int count, const std::function<std::optional<PerftestResult>(const RailTransfer&)>& odd) {
+  void measure(int count,
+               const std::function<std::optional<triage::PerftestResult>(const triage::RailTransfer&)>& odd) {
     hosts = recorded_hosts(count);
-    Examination below(Layer::transport);
-    Examination above(Layer::gpu_nic);
-    std::vector<RailTransfer> done;
-    for (const auto& round : plan_rails(job_hosts(hosts), below)) {
+    triage::Examination below(triage::Layer::transport);
+    triage::Examination above(triage::Layer::gpu_nic);
+    std::vector<triage::RailTransfer> done;
+    for (const auto& round : triage::plan_rails(job_hosts(hosts), below)) {
       for (const auto& transfer : round)
         done.emplace_back(transfer).result =
             odd(transfer).value_or(at(388.0 + static_cast<double>(done.size() % 5)));
     }
-    examine_rails(done, 0, below);
-    examine_gpu_nic(hosts, done, above);
+    triage::examine_rails(done, 0, below);
+    triage::examine_gpu_nic(hosts, done, above);
     transport = below.conclude();
     gpu_nic = above.conclude();
   }
 
-  std::vector<TriagedHost> hosts;
-  LayerResult transport;
-  LayerResult gpu_nic;
+  std::vector<HostFacts> hosts;
+  triage::LayerResult transport;
+  triage::LayerResult gpu_nic;
 };
 
 TEST_F(Rails, EveryPortSendsAndReceivesFromBothMemoriesAndNoHostTwiceInARound) {
   for (const int count : {2, 3, 4, 7}) {
     hosts = recorded_hosts(count);
-    Examination examination(Layer::transport);
+    triage::Examination examination(triage::Layer::transport);
     std::set<std::tuple<const RdmaPort*, bool, bool>> covered;
-    for (const auto& round : plan_rails(job_hosts(hosts), examination)) {
-      std::set<const TriagedHost*> engaged;
+    for (const auto& round : triage::plan_rails(job_hosts(hosts), examination)) {
+      std::set<const HostFacts*> engaged;
       for (const auto& transfer : round) {
         for (const auto* end : {&transfer.from, &transfer.to}) {
           EXPECT_TRUE(engaged.insert(end->host).second);
@@ -96,7 +101,7 @@ TEST_F(Rails, ASlowPortIsNamedOnceAndItsPartnersAreNot) {
 TEST_F(Rails, OneDirectionIsNamed) {
   measure(4, [](const auto& t) {
     return t.from.host->name == "node03" && touches(t, "node03", "mlx5_0")
-               ? std::optional(PerftestResult{RailOutcome::broken})
+               ? std::optional(triage::PerftestResult{triage::RailOutcome::broken})
                : std::nullopt;
   });
   EXPECT_THAT(blamed_in(transport), ElementsAre("host node03 send"));
@@ -126,9 +131,10 @@ TEST_F(Rails, GpuMemoryThatIsSlowEverywhereIsTheNextLayers) {
 }
 
 TEST_F(Rails, RefusedGpuMemoryIsNoFaultOfTheRail) {
-  measure(3, [](const auto& t) -> std::optional<PerftestResult> {
+  measure(3, [](const auto& t) -> std::optional<triage::PerftestResult> {
     if (!t.uses_gpus() || !touches(t, "node01", "mlx5_0")) return std::nullopt;
-    return PerftestResult{RailOutcome::no_gpudirect, 0, "Couldn't allocate MR", t.to.host->name == "node01"};
+    return triage::PerftestResult{triage::RailOutcome::no_gpudirect, 0, "Couldn't allocate MR",
+                                  t.to.host->name == "node01"};
   });
   EXPECT_EQ(transport.status, Status::Skip);
   EXPECT_THAT(blamed_in(gpu_nic), ElementsAre("host node01"));

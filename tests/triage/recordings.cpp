@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "orchestrator/agent/answers/sysfs.hpp"
+#include "orchestrator/agent/sysfs.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag::test {
@@ -13,7 +13,7 @@ std::string recording_path(const std::string& name) {
   return MNDIAG_SOURCE_DIR "/tests/triage/recordings/" + name;
 }
 
-std::string recording(const std::string& name) { return read_small_file(recording_path(name)) + "\n"; }
+std::string recording(const std::string& name) { return os::read_small_file(recording_path(name)) + "\n"; }
 
 std::string replaced(std::string text, std::string_view from, std::string_view to) {
   for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
@@ -45,16 +45,17 @@ void lay_out_sysfs(const std::filesystem::path& root, const std::string& changes
 }
 
 HostHardware recorded_hardware(const std::string& changes) {
-  const ScratchFolder tree(true);
+  const os::ScratchFolder tree(true);
   lay_out_sysfs(tree.path(), changes);
-  return {"", read_rdma_ports(tree.path()), read_network_ports(tree.path()), read_pci_devices(tree.path())};
+  return {"", agent::read_rdma_ports(tree.path()), agent::read_network_ports(tree.path()),
+          agent::read_pci_devices(tree.path())};
 }
 
-std::vector<TriagedHost> recorded_hosts(int count) {
-  TriagedHost host{.inventory = {.driver_version = "580.95.05"},
-                   .software = {.gpudirect = GpuDirect::peer_memory, .perftest_has_cuda = true},
-                   .hardware = recorded_hardware(),
-                   .was_loaded = true};
+std::vector<HostFacts> recorded_hosts(int count) {
+  HostFacts host{.inventory = {.driver_version = "580.95.05"},
+                 .software = {.gpudirect = GpuDirect::peer_memory, .perftest_has_cuda = true},
+                 .hardware = recorded_hardware(),
+                 .was_loaded = true};
   host.hardware_after = host.hardware;
   for (const int id : {0, 1}) {
     host.inventory.devices.push_back({.id = id,
@@ -62,17 +63,17 @@ std::vector<TriagedHost> recorded_hosts(int count) {
                                       .pci_bus_id = fmt::format("00000000:{:X}:00.0", 0x18 + 8 * id),
                                       .active_nvlinks = 18});
   }
-  std::vector<TriagedHost> hosts(count, host);
+  std::vector<HostFacts> hosts(count, host);
   for (int i = 0; i < count; ++i)
     hosts[i].name = hosts[i].inventory.hostname = fmt::format("node{:02}", i + 1);
   return hosts;
 }
 
-void change_host(TriagedHost& host, const std::string& changes) {
+void change_host(HostFacts& host, const std::string& changes) {
   host.hardware_after = host.hardware = recorded_hardware(changes);
 }
 
-std::vector<std::string> blamed_in(const LayerResult& layer) {
+std::vector<std::string> blamed_in(const triage::LayerResult& layer) {
   std::vector<std::string> blamed;
   for (const auto& finding : layer.findings) {
     if (finding.severity != Severity::error) continue;
@@ -83,7 +84,7 @@ std::vector<std::string> blamed_in(const LayerResult& layer) {
 }
 
 std::vector<std::string> blamed_in(const Result& result, const std::string& layer) {
-  LayerResult read;
+  triage::LayerResult read;
   for (const auto& finding : result.json.at("findings")) {
     if (finding.at("layer") == layer) read_json_value(finding, read.findings.emplace_back());
   }

@@ -1,8 +1,8 @@
 // The sysfs trees and tool outputs in recordings/ are reconstructions, not captures from hardware.
 #pragma once
 
+#include "results/model/host_facts.hpp"
 #include "results/triage/layer.hpp"
-#include "results/triage/triaged_host.hpp"
 #include "tests/end_to_end/cpu_runs.hpp"
 
 namespace mndiag::test {
@@ -16,11 +16,11 @@ void lay_out_sysfs(const std::filesystem::path& root, const std::string& changes
 HostHardware recorded_hardware(const std::string& changes = "");
 
 // node01 and so on, each with the tree's two GPUs, read before and after a load.
-std::vector<TriagedHost> recorded_hosts(int count);
-void change_host(TriagedHost& host, const std::string& changes);
+std::vector<HostFacts> recorded_hosts(int count);
+void change_host(HostFacts& host, const std::string& changes);
 
 // "scope hosts" and perhaps a direction, for each error.
-std::vector<std::string> blamed_in(const LayerResult& layer);
+std::vector<std::string> blamed_in(const triage::LayerResult& layer);
 std::vector<std::string> blamed_in(const Result& result, const std::string& layer);
 // "Pass Skip ...", by layer.
 std::string statuses_in(const Result& result);

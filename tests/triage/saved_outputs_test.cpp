@@ -9,11 +9,11 @@
 namespace mndiag::test {
 namespace {
 
-LayerResult selection_from(const std::string& log, const std::vector<TriagedHost>& hosts = {}) {
-  NcclLogReader reader;
+triage::LayerResult selection_from(const std::string& log, const std::vector<HostFacts>& hosts = {}) {
+  triage::NcclLogReader reader;
   reader.read(log);
-  Examination layer(Layer::nccl_selection);
-  examine_nccl_choices(reader.choices(), hosts, layer);
+  triage::Examination layer(triage::Layer::nccl_selection);
+  triage::examine_nccl_choices(reader.choices(), hosts, layer);
   return layer.conclude();
 }
 
@@ -51,7 +51,7 @@ TEST(NcclLog, AMissingHcaGpuDirectAndMixedVersionsAreFound) {
   EXPECT_EQ(selection_from(
                 replaced(log, "3917 [0] NCCL INFO NCCL version 2.26", "3917 [0] NCCL INFO NCCL version 2.21"))
                 .reason,
-            "the NCCL version differs: 2.21.2 on node02; 2.26.2 on node01");
+            "node[01-02]: the NCCL version differs: 2.21.2 on node02; 2.26.2 on node01");
 }
 
 TEST(NcclLog, ALogThatSaysTooLittleIsNoPass) {
@@ -60,15 +60,16 @@ TEST(NcclLog, ALogThatSaysTooLittleIsNoPass) {
     EXPECT_EQ(selection_from(log.substr(0, size)).status, Status::Skip);
 }
 
-std::vector<SizeSweep> sweeps_from(const std::string& output) {
-  NcclTestsReader reader("saved");
+std::vector<triage::SizeSweep> sweeps_from(const std::string& output) {
+  triage::NcclTestsReader reader("saved");
   reader.read(output);
   return reader.finish();
 }
 
-LayerResult collectives_from(const std::vector<SizeSweep>& sweeps, const SweepLimits& limits = {}) {
-  Examination layer(Layer::collectives);
-  examine_sweeps(sweeps, limits, layer);
+triage::LayerResult collectives_from(const std::vector<triage::SizeSweep>& sweeps,
+                                     const triage::SweepLimits& limits = {}) {
+  triage::Examination layer(triage::Layer::collectives);
+  triage::examine_sweeps(sweeps, limits, layer);
   return layer.conclude();
 }
 
@@ -118,13 +119,13 @@ TEST(NcclTests, WrongValuesErrorsAndACollapseFail) {
 
 TEST(Scaling, OnlyTheStepAtWhichItBreaksIsNamed) {
   const auto scaled = [](const std::vector<double>& peaks) {
-    std::vector<SizeSweep> sweeps;
+    std::vector<triage::SizeSweep> sweeps;
     for (const int count : {1, 2, 8}) {
-      SizeSweep sweep{.collective = "all_reduce",
-                      .ranks = 8 * count,
-                      .path = count > 1 ? Path::rdma : Path::nvlink,
-                      .points = {{std::uint64_t{1} << 30U, peaks.at(sweeps.size())}},
-                      .complete = true};
+      triage::SizeSweep sweep{.collective = "all_reduce",
+                              .ranks = 8 * count,
+                              .path = count > 1 ? Path::rdma : Path::nvlink,
+                              .points = {{std::uint64_t{1} << 30U, peaks.at(sweeps.size())}},
+                              .complete = true};
       for (int number = 1; number <= count; ++number) sweep.hosts.push_back(fmt::format("n{}", number));
       sweeps.push_back(sweep);
     }
@@ -146,7 +147,7 @@ class TriageWithoutHosts : public ::testing::Test {
     std::ofstream(home.path() / name) << text;
     return home.path() / name;
   }
-  ScratchFolder home;
+  os::ScratchFolder home;
 };
 
 TEST_F(TriageWithoutHosts, ALogNamesItsLayerAndSuggestsNoVariable) {
@@ -159,8 +160,8 @@ TEST_F(TriageWithoutHosts, ALogNamesItsLayerAndSuggestsNoVariable) {
   EXPECT_THAT(json_text(result.json["next_steps"]) + json_text(result.json["tuning"]),
               Not(HasSubstr("NCCL_")));
   EXPECT_THAT(
-      run_and_capture({.arguments = {"tar", "-xOzf", result.json["archive"], "--wildcards", "*/given/*"}},
-                      Seconds(60))
+      os::run_and_capture({.arguments = {"tar", "-xOzf", result.json["archive"], "--wildcards", "*/given/*"}},
+                          os::Seconds(60))
           .output,
       HasSubstr("Using network Socket"));
 }
@@ -170,7 +171,7 @@ TEST_F(TriageWithoutHosts, LogsAreReadAsTheyAreKept) {
   std::string utf16 = "\xff\xfe";
   for (const char letter : log) utf16 += {letter, '\0'};
   create_directory(home.path() / "logs");
-  run_and_capture({.arguments = {"gzip", saved("logs/job.out", log)}}, Seconds(60));
+  os::run_and_capture({.arguments = {"gzip", saved("logs/job.out", log)}}, os::Seconds(60));
   for (const auto& path : {saved("utf16", utf16), saved("coloured", replaced(log, "node0", "\x1b[36mnode0")),
                            saved("holes", std::string(3 << 20, '\0') + log), (home.path() / "logs").string()})
     EXPECT_THAT(blamed_in(triage_of({"--json", "--nccl-log", path}), "nccl-selection"),

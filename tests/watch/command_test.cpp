@@ -20,14 +20,14 @@ class WatchingALog : public testing::Test {
             folder.path() / "watch"};
   }
 
-  ScratchFolder folder;
+  os::ScratchFolder folder;
 };
 
 TEST_F(WatchingALog, ACrashAfterARotationReachesTheHookAsDataAndNotAsACommand) {
   Running running = start(
       R"("$0" watch --log job.log --strict --on-event 'cat >got; echo "$MNDIAG_EVENT $MNDIAG_NODES" >told; echo noise')");
   eventually("it waits for the log",
-             [&] { return contains(read_small_file(path("watch.err")), "waiting for"); });
+             [&] { return contains(os::read_small_file(path("watch.err")), "waiting for"); });
   std::ofstream(path("job.log")) << "step 1\n";
   std::filesystem::rename(path("job.log"), path("job.log.1"));
   std::ofstream(path("job.log")) << "Jan 31 02:00:00 node07 kernel: " << bus_fault << " $(touch hacked)\n";
@@ -39,8 +39,8 @@ TEST_F(WatchingALog, ACrashAfterARotationReachesTheHookAsDataAndNotAsACommand) {
   EXPECT_EQ(event.at("command"), "watch");
   EXPECT_EQ(event.at("format_version"), 1);
   EXPECT_EQ(event.at("attribution").at("root_cause").at("xid"), 79);
-  EXPECT_EQ(read_small_file(path("got")), result.out);
-  EXPECT_EQ(read_small_file(path("told")), "crash node07");
+  EXPECT_EQ(os::read_small_file(path("got")), result.out);
+  EXPECT_EQ(os::read_small_file(path("told")), "crash node07");
   EXPECT_FALSE(std::filesystem::exists(path("hacked")));
 }
 
@@ -50,7 +50,7 @@ TEST_F(WatchingALog, AnUndatedCauseGetsTheTimeOnlyIfItCameDuringTheWatch) {
   };
   Running live = start(R"("$0" watch --log job.log)");
   eventually("it waits for the log",
-             [&] { return contains(read_small_file(path("watch.err")), "waiting for"); });
+             [&] { return contains(os::read_small_file(path("watch.err")), "waiting for"); });
   std::ofstream(path("job.log")) << "step 1\n" << bus_fault << "\n";
   EXPECT_TRUE(time_of_cause(std::move(live)).is_string());
   EXPECT_TRUE(time_of_cause(start(R"("$0" watch --log job.log)")).is_null());
@@ -67,8 +67,8 @@ TEST_F(WatchingALog, TheEndOfStandardInputIsTheEndOfTheJob) {
 TEST_F(WatchingALog, ASignalEndsItWithoutAnEvent) {
   Running running = start(R"(echo $$ >pid; exec "$0" watch --json --log job.log)");
   eventually("it waits for the log",
-             [&] { return contains(read_small_file(path("watch.err")), "waiting for"); });
-  kill(std::stoi(read_small_file(path("pid"))), SIGTERM);
+             [&] { return contains(os::read_small_file(path("watch.err")), "waiting for"); });
+  kill(std::stoi(os::read_small_file(path("pid"))), SIGTERM);
   const Result result = running.finish();
   EXPECT_EQ(result.status, 128 + SIGTERM);
   EXPECT_EQ(result.out, "");

@@ -35,7 +35,7 @@ TEST(Crashes, AnExceptionThatEndsTheStepsIsTheApplications) {
   job.say(python_error);
   job.wait(5);
   ASSERT_THAT(job.told(), ElementsAre("crash"));
-  EXPECT_EQ(job.events[0].attribution->domain, FaultDomain::application);
+  EXPECT_EQ(job.events[0].attribution->domain, attribution::FaultDomain::application);
 }
 
 TEST(Crashes, AJobThatRestartsItselfIsWatchedAgain) {
@@ -62,8 +62,8 @@ TEST(Crashes, AHostsFaultIsTheJobsOnlyOnceTheJobStops) {
 TEST(Crashes, AHostThatIsSlowToAnswerIsWaitedFor) {
   ReplayedJob job({.asks_hosts = true}, "7");
   job.show_hosts();
-  const PolledHost answering = std::exchange(job.hosts->at(1), {.host = "node1", .is_slow = true});
-  job.monitor.end(job.now, JobOutcome::failed);
+  const watch::PolledHost answering = std::exchange(job.hosts->at(1), {.host = "node1", .is_slow = true});
+  job.monitor.end(job.now, attribution::JobOutcome::failed);
   job.wait(12);
   job.hosts->at(1) = answering;
   log_bus_fault(job, 1);
@@ -83,7 +83,7 @@ TEST(Crashes, AnOldFailureInTheLogCountsOnlyIfNoStepsFollowIt) {
 
 TEST(Crashes, OnlyACauseThatWasSeenToArriveIsOfThePresent) {
   const std::string fault = "node1 kernel: " + bus_fault + "\n";
-  const auto saw_cause = [](const LogText& first, const std::string& then) {
+  const auto saw_cause = [](const watch::LogText& first, const std::string& then) {
     ReplayedJob job;
     job.monitor.add_logs(0, {first});
     job.say(then + "srun: error: node1: task 1: Killed");
@@ -97,24 +97,26 @@ TEST(Crashes, OnlyACauseThatWasSeenToArriveIsOfThePresent) {
 }
 
 TEST(Crashes, AGpuThatMayNotBeReadIsNotLost) {
-  for (const int error : {4, 15}) {
+  for (const DriverFault fault : {DriverFault::no_permission, DriverFault::lost}) {
     ReplayedJob job({.asks_hosts = true}, "7");
     job.show_hosts();
     job.steps(10);
-    job.host(1).gpus[0].info.unreadable = fmt::format("(NVML error {})", error);
+    job.host(1).gpus[0].unreadable = "an error";
+    job.host(1).gpus[0].fault = fault;
     job.wait(30);
-    ASSERT_THAT(job.told(), ElementsAre(error == 15 ? "hang node1" : "hang"));
-    EXPECT_EQ(job.events[0].saw_cause, error == 15);
+    ASSERT_THAT(job.told(), ElementsAre(fault == DriverFault::lost ? "hang node1" : "hang"));
+    EXPECT_EQ(job.events[0].saw_cause, fault == DriverFault::lost);
   }
 }
 
 TEST(Crashes, TheSchedulersWordNeedsNoLineAndACancellationIsNoCrash) {
-  for (const auto outcome : {JobOutcome::failed, JobOutcome::cancelled, JobOutcome::completed}) {
+  for (const auto outcome : {attribution::JobOutcome::failed, attribution::JobOutcome::cancelled,
+                             attribution::JobOutcome::completed}) {
     ReplayedJob job({}, "7");
     job.steps(5);
     job.monitor.end(job.now, outcome);
     job.wait(60);
-    ASSERT_THAT(job.told(), ElementsAre(outcome == JobOutcome::failed ? "crash" : "completed"));
+    ASSERT_THAT(job.told(), ElementsAre(outcome == attribution::JobOutcome::failed ? "crash" : "completed"));
     EXPECT_EQ(job.events[0].attribution->outcome, outcome);
   }
 }
@@ -122,20 +124,20 @@ TEST(Crashes, TheSchedulersWordNeedsNoLineAndACancellationIsNoCrash) {
 class Recovering : public testing::Test {
  protected:
   std::string plan(const std::set<int>& slow_before = {}) const {
-    const RecoveryPlan made =
-        plan_recovery(event, job, {.max_attempts = 2, .max_drain = 1}, {began, slow_before});
+    const watch::RecoveryPlan made =
+        watch::plan_recovery(event, job, {.max_attempts = 2, .max_drain = 1}, {began, slow_before});
     return fmt::format("drain [{}] {}", fmt::join(made.drain, ","),
                        made.requeue ? "and requeue" : "but " + made.reason);
   }
 
-  WatchEvent event{
-      .event = WatchEventKind::crash,
-      .nodes = {"b"},
-      .ranks = {1},
-      .attribution = Attribution{
-          .domain = FaultDomain::gpu, .sub_domain = "hardware", .attempt = {.hosts = {"a", "b"}}}};
+  watch::WatchEvent event{.event = watch::WatchEventKind::crash,
+                          .nodes = {"b"},
+                          .ranks = {1},
+                          .attribution = attribution::Attribution{.domain = attribution::FaultDomain::gpu,
+                                                                  .sub_domain = "hardware",
+                                                                  .attempt = {.hosts = {"a", "b"}}}};
   std::chrono::system_clock::time_point began = std::chrono::system_clock::now();
-  SlurmJob job{.state = "FAILED", .can_requeue = true};
+  slurm::SlurmJob job{.state = "FAILED", .can_requeue = true};
 };
 
 TEST_F(Recovering, TheNodeIsDrainedEvenWhereTheJobIsNotRequeued) {
@@ -165,7 +167,7 @@ TEST_F(Recovering, AJobThatEndedLongBeforeTheWatchIsOnlyReported) {
 TEST_F(Recovering, TheReasonTellsAGpusFault) {
   event.job = "7";
   event.attribution->root_cause = {.rule = "gpu-lost"};
-  EXPECT_EQ(drain_reason(event), "crash in job 7: gpu-lost (GPU)");
+  EXPECT_EQ(watch::drain_reason(event), "crash in job 7: gpu-lost (GPU)");
 }
 
 TEST_F(Recovering, NeitherAStrangerNorTooManyAreDrained) {
@@ -176,7 +178,7 @@ TEST_F(Recovering, NeitherAStrangerNorTooManyAreDrained) {
 }
 
 TEST_F(Recovering, ARankThatIsSlowOnEveryNodeCostsOnlyOne) {
-  event.event = WatchEventKind::straggler;
+  event.event = watch::WatchEventKind::straggler;
   EXPECT_EQ(plan({0}), "drain [b] and requeue");
   EXPECT_THAT(plan({1}), HasSubstr("drain [] but the same rank"));
 }

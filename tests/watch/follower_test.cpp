@@ -26,10 +26,10 @@ class FollowingLogs : public testing::Test {
     return all;
   }
 
-  LogFollower follower;
+  watch::LogFollower follower;
 
  private:
-  ScratchFolder folder_;
+  os::ScratchFolder folder_;
   double now_ = 0;
 };
 

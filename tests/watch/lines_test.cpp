@@ -1,14 +1,16 @@
 #include <gmock/gmock.h>
 
-#include "orchestrator/operations/watch/backlog.hpp"
-#include "orchestrator/operations/watch/line_origin.hpp"
+#include "results/watch/backlog.hpp"
+#include "results/watch/line_origin.hpp"
 #include "tests/results/seeded.hpp"
 #include "tests/results/usage_error.hpp"
 
 namespace mndiag {
 namespace {
 
-ProgressLine read_plain(std::string_view line) { return StepReader().read(plain_line(line)); }
+watch::ProgressLine read_plain(std::string_view line) {
+  return watch::StepReader().read(watch::plain_line(line));
+}
 
 TEST(StepLines, TheUsualFrameworksAreUnderstoodBehindAnyPrefix) {
   const std::vector<std::pair<std::string, int>> lines{
@@ -39,11 +41,11 @@ TEST(StepLines, TheUsualFrameworksAreUnderstoodBehindAnyPrefix) {
       {"epoch 4 loss 0.3", 4}};
   for (const std::string prefix : {"", " 12: ", "[rank3]:", "[1,5]<stdout>:", "node07: ", "3: [default1]:"}) {
     for (const auto& [line, step] : lines) {
-      EXPECT_EQ(read_plain(prefix + line).kind, LineKind::step) << prefix << line;
+      EXPECT_EQ(read_plain(prefix + line).kind, watch::LineKind::step) << prefix << line;
       EXPECT_EQ(read_plain(prefix + line).number, step) << prefix << line;
     }
   }
-  EXPECT_EQ(read_plain("{'loss': 0.52, 'learning_rate': 4e-05, 'epoch': 0.12}").kind, LineKind::step);
+  EXPECT_EQ(read_plain("{'loss': 0.52, 'learning_rate': 4e-05, 'epoch': 0.12}").kind, watch::LineKind::step);
 }
 
 TEST(StepLines, OtherNumbersAreNoSteps) {
@@ -51,26 +53,26 @@ TEST(StepLines, OtherNumbersAreNoSteps) {
        {"slurmstepd: error: *** STEP 12.0 ON node1 CANCELLED AT 2026-06-10T23:49:50 ***", "max_steps: 1000",
         "average time per step 31 ms", "| ms/batch 12 |", "global batch size: 32", "timestep 5x",
         "srun: Job step aborted: Waiting up to 32 seconds", "NCCL INFO Channel 00/24 : 0 1 2 3"}) {
-    EXPECT_EQ(read_plain(line).kind, LineKind::other) << line;
+    EXPECT_EQ(read_plain(line).kind, watch::LineKind::other) << line;
   }
 }
 
 TEST(StepLines, PausesAndTheEndAreToldApartFromSteps) {
-  const std::vector<std::pair<const char*, LineKind>> lines{
-      {"saving checkpoint at iteration     100 to /ckpt in torch_dist format", LineKind::checkpoint},
-      {"step 20: checkpoint", LineKind::checkpoint},
-      {"step 20 loss 1.2, saving the model", LineKind::checkpoint},
-      {"Evaluating iter 3/10", LineKind::evaluation},
-      {" validation loss at iteration 100 | lm loss value: 7.1", LineKind::evaluation},
-      {"Validation DataLoader 0:  50%|█████     | 5/10 [00:01<00:01]", LineKind::evaluation},
-      {"Map (num_proc=8):  10%|█         | 100/1000 [00:01<00:09]", LineKind::preparation},
-      {"step 20: train loss 1.2, val loss 1.4", LineKind::step},
-      {"step 3 wrote /scratch/checkpoints/metrics.json", LineKind::step},
-      {"[after training is done] datetime: 2026-01-31 02:00:00", LineKind::finish},
-      {"`Trainer.fit` stopped: `max_steps=100` reached.", LineKind::finish},
-      {"0: Training completed in 12 s", LineKind::finish},
-      {"training finished for this shard", LineKind::other},
-      {"upload job finished", LineKind::other}};
+  const std::vector<std::pair<const char*, watch::LineKind>> lines{
+      {"saving checkpoint at iteration     100 to /ckpt in torch_dist format", watch::LineKind::checkpoint},
+      {"step 20: checkpoint", watch::LineKind::checkpoint},
+      {"step 20 loss 1.2, saving the model", watch::LineKind::checkpoint},
+      {"Evaluating iter 3/10", watch::LineKind::evaluation},
+      {" validation loss at iteration 100 | lm loss value: 7.1", watch::LineKind::evaluation},
+      {"Validation DataLoader 0:  50%|█████     | 5/10 [00:01<00:01]", watch::LineKind::evaluation},
+      {"Map (num_proc=8):  10%|█         | 100/1000 [00:01<00:09]", watch::LineKind::preparation},
+      {"step 20: train loss 1.2, val loss 1.4", watch::LineKind::step},
+      {"step 3 wrote /scratch/checkpoints/metrics.json", watch::LineKind::step},
+      {"[after training is done] datetime: 2026-01-31 02:00:00", watch::LineKind::finish},
+      {"`Trainer.fit` stopped: `max_steps=100` reached.", watch::LineKind::finish},
+      {"0: Training completed in 12 s", watch::LineKind::finish},
+      {"training finished for this shard", watch::LineKind::other},
+      {"upload job finished", watch::LineKind::other}};
   for (const auto& [line, kind] : lines) EXPECT_EQ(read_plain(line).kind, kind) << line;
 }
 
@@ -84,24 +86,24 @@ TEST(StepLines, ARanksOwnWorkIsPreferredToItsWaiting) {
 }
 
 TEST(StepLines, TheUsersPatternReplacesTheUsualOnes) {
-  EXPECT_EQ(StepReader(R"(tick (\d+))").read("tick 12 of the evaluation").number, 12);
-  EXPECT_EQ(StepReader("tick").read("tick").kind, LineKind::step);
-  EXPECT_EQ(StepReader("tick").read("step 5").kind, LineKind::other);
-  EXPECT_EQ(StepReader("tick").read("saving checkpoint").kind, LineKind::checkpoint);
-  EXPECT_THAT(usage_error_of([] { StepReader("(a"); }), testing::HasSubstr("--progress"));
+  EXPECT_EQ(watch::StepReader(R"(tick (\d+))").read("tick 12 of the evaluation").number, 12);
+  EXPECT_EQ(watch::StepReader("tick").read("tick").kind, watch::LineKind::step);
+  EXPECT_EQ(watch::StepReader("tick").read("step 5").kind, watch::LineKind::other);
+  EXPECT_EQ(watch::StepReader("tick").read("saving checkpoint").kind, watch::LineKind::checkpoint);
+  EXPECT_THAT(usage_error_of([] { watch::StepReader("(a"); }), testing::HasSubstr("--progress"));
 }
 
 TEST(StepLines, AnyBytesAreReadWithoutHarm) {
   expect_property([](const std::string& before, const std::string& after) {
-    const std::string line = plain_line(before + " step " + after);
-    RC_ASSERT(StepReader().read(line).number.value_or(0) >= 0);
-    RC_ASSERT(OriginReader().read("log", line).rank.value_or(0) >= 0);
+    const std::string line = watch::plain_line(before + " step " + after);
+    RC_ASSERT(watch::StepReader().read(line).number.value_or(0) >= 0);
+    RC_ASSERT(watch::OriginReader().read("log", line).rank.value_or(0) >= 0);
   });
 }
 
 TEST(LineOrigins, RankAndHostComeFromPrefixesFieldsAndFileNames) {
   const auto origin = [](const std::string& line, const std::string& log = "job.out") {
-    const LineOrigin found = OriginReader().read(log, line);
+    const watch::LineOrigin found = watch::OriginReader().read(log, line);
     return std::pair(found.rank.value_or(-1), found.host);
   };
   using Origin = std::pair<int, std::string>;
@@ -113,14 +115,14 @@ TEST(LineOrigins, RankAndHostComeFromPrefixesFieldsAndFileNames) {
   EXPECT_EQ(origin("step 1 local_rank=1 rank=9 host=dgx3"), Origin(9, "dgx3"));
   EXPECT_EQ(origin("rank 2 on node03: step 1"), Origin(2, "node03"));
   EXPECT_EQ(origin("I0131 02:00:00 step 1", "logs/rank_6.log"), Origin(6, ""));
-  EXPECT_EQ(OriginReader({"a", "b"}).read("logs/b.out", "run7: step 1").host, "b");
+  EXPECT_EQ(watch::OriginReader({"a", "b"}).read("logs/b.out", "run7: step 1").host, "b");
 }
 
 TEST(Backlog, LinesAreDatedByTheirStampsAcrossMidnightOrElseSpreadEvenly) {
   const auto ages = [](const std::string& text) {
-    const LogText backlog{"log", text, 100.0};
+    const watch::LogText backlog{"log", text, 100.0};
     std::vector<double> values;
-    for (const auto& line : dated_lines(backlog, StepReader())) values.push_back(line.age);
+    for (const auto& line : watch::dated_lines(backlog, watch::StepReader())) values.push_back(line.age);
     return values;
   };
   EXPECT_THAT(

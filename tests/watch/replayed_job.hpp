@@ -3,14 +3,14 @@
 #include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
-#include "orchestrator/operations/watch/attempt_monitor.hpp"
+#include "results/watch/attempt_monitor.hpp"
 
 namespace mndiag {
 
 // A job on a clock of its own, with rank N on host nodeN, and the events that a monitor makes of it.
 class ReplayedJob {
  public:
-  explicit ReplayedJob(MonitorSettings settings = {}, const std::string& slurm_job = "")
+  explicit ReplayedJob(watch::MonitorSettings settings = {}, const std::string& slurm_job = "")
       : monitor(0, std::move(settings),
                 {.hosts = {"node0", "node1", "node2", "node3"}, .job_id = slurm_job}) {}
 
@@ -44,7 +44,7 @@ class ReplayedJob {
       hosts->push_back(
           {fmt::format("node{}", rank),
            HostSnapshot{.processes = {{.pid = 100, .name = "python", .state = "R", .rank = rank}},
-                        .gpus = {{.info = {.processes = {{.pid = 100}}}}}}});
+                        .gpus = {{.processes = {{.pid = 100}}}}}});
     }
   }
   HostSnapshot& host(int number) { return *hosts->at(number).snapshot; }
@@ -58,11 +58,11 @@ class ReplayedJob {
     return lines;
   }
 
-  AttemptMonitor monitor;
+  watch::AttemptMonitor monitor;
   double now = 0;
   int step = 0;
-  std::optional<std::vector<PolledHost>> hosts;
-  std::vector<WatchEvent> events;
+  std::optional<std::vector<watch::PolledHost>> hosts;
+  std::vector<watch::WatchEvent> events;
   std::vector<double> times;
 };
 

@@ -57,7 +57,7 @@ TEST_F(WatchingAJob, AnApplicationsBugIsNotRequeuedAndWithoutRecoverNothingIs) {
   EXPECT_EQ(bug.status, 0);
   EXPECT_THAT(summary_of(bug.out), ElementsAre("crash", "recovery")) << bug;
   EXPECT_THAT(first_event(bug, "recovery").at("message").get<std::string>(), HasSubstr("application's own"))
-      << bug << read_small_file(home() / ("slurm-" + buggy + ".out"));
+      << bug << os::read_small_file(home() / ("slurm-" + buggy + ".out"));
   EXPECT_THAT(job_state(buggy), testing::StartsWith("FAILED"));
 
   const std::string unlucky = stage("fault=xid at=3");
@@ -76,7 +76,7 @@ TEST_F(WatchingAJob, AStoppedRankIsTheSecondSignalThatGetsAHangRequeued) {
   const Result result = watching.finish();
   EXPECT_THAT(summary_of(result.out), ElementsAre("hang node02", "recovery node02", "completed")) << result;
   EXPECT_EQ(node_state("node02"), "drained mndiag: hang in job " + job + ": stopped-process");
-  EXPECT_EQ(read_small_file(home() / "restarted"), "node[01,03]");
+  EXPECT_EQ(os::read_small_file(home() / "restarted"), "node[01,03]");
 }
 
 TEST_F(WatchingAJob, TheTaskThatHasItsArraysNumberIsFollowedAndRequeuedAlone) {
@@ -129,20 +129,20 @@ TEST_F(WatchingAJob, TheWholeLoopFromXid79ToTheNodesReturn) {
   ASSERT_THAT(summary_of(watched.out), ElementsAre("crash node02", "recovery node02", "completed"))
       << watched;
   EXPECT_EQ(node_state("node02"), "drained mndiag: crash in job " + job + ": Xid 79");
-  EXPECT_EQ(read_small_file(home() / "restarted"), "node[01,03]");
+  EXPECT_EQ(os::read_small_file(home() / "restarted"), "node[01,03]");
 
   const Result repaired =
       mndiag({"repair", "--from", "events.jsonl", "--policy", "policy.toml", "--apply", "--json"});
   ASSERT_EQ(repaired.status, 0) << repaired;
   ASSERT_EQ(repaired.json.at("actions").size(), 1U) << repaired.out;
   EXPECT_EQ(repaired.json.at("actions").at(0).at("state"), "done") << repaired.out;
-  EXPECT_EQ(read_small_file(home() / "rebooted"), "node02 drained");
-  const Json diagnostic = parse_json(read_small_file(newest_run() / "result.json"));
+  EXPECT_EQ(os::read_small_file(home() / "rebooted"), "node02 drained");
+  const Json diagnostic = parse_json(os::read_small_file(newest_run() / "result.json"));
   EXPECT_EQ(diagnostic.at("status"), "Pass");
   EXPECT_EQ(diagnostic.at("run").at("backend"), "cuda");
   EXPECT_EQ(diagnostic.at("hosts").at(0).at("hostname"), "node02");
   await_node("node02", "idle");
-  EXPECT_EQ(read_small_file(state() / "driver/violations"), "");
+  EXPECT_EQ(os::read_small_file(state() / "driver/violations"), "");
 }
 #endif
 

@@ -78,7 +78,7 @@ TEST(Stragglers, AThrottledGpuExplainsASlowdownAndAloneIsNotActedOn) {
     ReplayedJob job({.asks_hosts = true}, "7");
     job.show_hosts();
     job.steps(20);
-    job.host(1).gpus[0].health.slowdowns = {"hardware thermal"};
+    job.host(1).gpus[0].slowdowns = {Slowdown::hardware_thermal};
     job.steps(70, seconds);
     ASSERT_THAT(job.told(), ElementsAre("straggler node1"));
     EXPECT_EQ(job.events[0].attribution->root_cause->device, "GPU 0");
@@ -99,16 +99,17 @@ TEST(Stragglers, JitterAndAFewSlowStepsAreNotPersistent) {
 }
 
 TEST(Stragglers, UnderTorchrunATasksLabelIsAHostAndNotARank) {
-  HostSigns signs(true);
+  watch::HostSigns signs(true);
   const auto host = [](const std::string& name, int task) {
-    return PolledHost{name, HostSnapshot{.processes = {{.pid = 1, .rank = task},
-                                                       {.pid = 2, .parent = 1, .rank = 2 * task},
-                                                       {.pid = 3, .parent = 1, .rank = 2 * task + 1}}}};
+    return watch::PolledHost{name,
+                             HostSnapshot{.processes = {{.pid = 1, .rank = task},
+                                                        {.pid = 2, .parent = 1, .rank = 2 * task},
+                                                        {.pid = 3, .parent = 1, .rank = 2 * task + 1}}}};
   };
   signs.add({0, {host("a", 0), host("b", 1)}});
-  EXPECT_EQ(signs.host_of(OriginReader().read("log", "1: step 5")), "b");
-  EXPECT_EQ(signs.host_of(OriginReader().read("log", "[rank1]: step 5")), "a");
-  EXPECT_EQ(signs.host_of(OriginReader().read("log", "[rank9]: step 5")), "");
+  EXPECT_EQ(signs.host_of(watch::OriginReader().read("log", "1: step 5")), "b");
+  EXPECT_EQ(signs.host_of(watch::OriginReader().read("log", "[rank1]: step 5")), "a");
+  EXPECT_EQ(signs.host_of(watch::OriginReader().read("log", "[rank9]: step 5")), "");
 }
 
 }  // namespace

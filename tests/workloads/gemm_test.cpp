@@ -11,7 +11,7 @@
 namespace mndiag {
 namespace {
 
-std::vector<float> product_of(const GemmInputs& inputs) {
+std::vector<float> product_of(const workload::GemmInputs& inputs) {
   const auto [m, n, k] = inputs.shape;
   std::vector<float> c(static_cast<std::size_t>(m) * n);
   cblas_sgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, inputs.a.data(), m, inputs.b.data(), k,
@@ -20,7 +20,7 @@ std::vector<float> product_of(const GemmInputs& inputs) {
 }
 
 // The order of summation with the largest rounding error.
-std::vector<float> plainly_summed(const GemmInputs& inputs) {
+std::vector<float> plainly_summed(const workload::GemmInputs& inputs) {
   const auto [m, n, k] = inputs.shape;
   std::vector<float> c(static_cast<std::size_t>(m) * n);
   for (int column = 0; column < n; ++column) {
@@ -32,7 +32,7 @@ std::vector<float> plainly_summed(const GemmInputs& inputs) {
   return c;
 }
 
-GemmInputs rounded_to_tf32(GemmInputs inputs) {
+workload::GemmInputs rounded_to_tf32(workload::GemmInputs inputs) {
   for (auto* matrix : {&inputs.a, &inputs.b}) {
     for (float& value : *matrix)
       value = std::bit_cast<float>((std::bit_cast<std::uint32_t>(value) + 0x1000U) & ~0x1fffU);
@@ -42,40 +42,43 @@ GemmInputs rounded_to_tf32(GemmInputs inputs) {
 
 TEST(GemmReference, TheBoundAdmitsFp32AndRefusesTf32) {
   for (const int k : {16, 256, 4096, 16384}) {
-    const GemmInputs inputs = full_mantissa_inputs({32, 36, k});
-    EXPECT_EQ(check_against_float64(inputs, product_of(inputs), [] {}), std::nullopt) << k;
-    EXPECT_EQ(check_against_float64(inputs, plainly_summed(inputs), [] {}), std::nullopt) << k;
-    EXPECT_NE(check_against_float64(inputs, product_of(rounded_to_tf32(inputs)), [] {}), std::nullopt) << k;
+    const workload::GemmInputs inputs = workload::full_mantissa_inputs({32, 36, k});
+    EXPECT_EQ(workload::check_against_float64(inputs, product_of(inputs), [] {}), std::nullopt) << k;
+    EXPECT_EQ(workload::check_against_float64(inputs, plainly_summed(inputs), [] {}), std::nullopt) << k;
+    EXPECT_NE(workload::check_against_float64(inputs, product_of(rounded_to_tf32(inputs)), [] {}),
+              std::nullopt)
+        << k;
   }
 }
 
 TEST(GemmReference, PoisonInTheLastPanelIsSeen) {
-  const GemmInputs inputs = full_mantissa_inputs({16, 300, 16});
+  const workload::GemmInputs inputs = workload::full_mantissa_inputs({16, 300, 16});
   auto product = product_of(inputs);
   product.back() = std::nanf("");
-  EXPECT_NE(check_against_float64(inputs, product, [] {}), std::nullopt);
+  EXPECT_NE(workload::check_against_float64(inputs, product, [] {}), std::nullopt);
 }
 
 TEST(GemmReference, TheExactCheckSeesEveryBit) {
-  const GemmInputs inputs = exact_inputs({16, 20, 16384});
+  const workload::GemmInputs inputs = workload::exact_inputs({16, 20, 16384});
   const auto right = product_of(inputs);
-  EXPECT_EQ(check_exactly(inputs, right), std::nullopt);
+  EXPECT_EQ(workload::check_exactly(inputs, right), std::nullopt);
   for (unsigned bit = 0; bit < 32; ++bit) {
     auto wrong = right;
     wrong[77] = std::bit_cast<float>(std::bit_cast<std::uint32_t>(wrong[77]) ^ (1U << bit));
-    EXPECT_NE(check_exactly(inputs, wrong), std::nullopt) << bit;
+    EXPECT_NE(workload::check_exactly(inputs, wrong), std::nullopt) << bit;
   }
 }
 
 TEST(Calibration, FindsWorkOfTheWantedLength) {
   using Time = std::chrono::duration<double>;
-  const auto on_a_gpu = [](PulseWork work) {
+  const auto on_a_gpu = [](workload::PulseWork work) {
     return Time(work.products * (6e-6 + work.shape.flops() / 40e12));
   };
   for (const double target : {20e-6, 50e-6, 1e-3, 0.5}) {
-    EXPECT_NEAR(on_a_gpu(calibrate(Time(target), 4096, on_a_gpu)).count() / target, 1, 0.1) << target;
+    EXPECT_NEAR(on_a_gpu(workload::calibrate(Time(target), 4096, on_a_gpu)).count() / target, 1, 0.1)
+        << target;
   }
-  EXPECT_EQ(calibrate(Time(1e-7), 4096, on_a_gpu).products, 1);
+  EXPECT_EQ(workload::calibrate(Time(1e-7), 4096, on_a_gpu).products, 1);
 }
 
 TEST(Samples, StayRepresentativeOfALongSeries) {

@@ -10,10 +10,10 @@ namespace {
 using ::testing::HasSubstr;
 
 TEST(Parameters, DcgmsDefaultsHoldAndLaterSettingsWin) {
-  const auto resolved =
-      resolve_parameters(find_workload("MNUBERGEMM"),
-                         {"mnubergemm.duty=.25; MNUBERGEMM.Duty = 1;", "mnubergemm.MM_N=0;dynamic_adj"});
-  const Parameters parameters("mnubergemm", resolved.values);
+  const auto resolved = catalogue::resolve_parameters(
+      catalogue::find_workload("MNUBERGEMM"),
+      {"mnubergemm.duty=.25; MNUBERGEMM.Duty = 1;", "mnubergemm.MM_N=0;dynamic_adj"});
+  const catalogue::Parameters parameters("mnubergemm", resolved.values);
   EXPECT_EQ(parameters.integer("time_to_run"), 3600);
   EXPECT_EQ(parameters.real("freq"), 10000);
   EXPECT_EQ(parameters.real("duty"), 1);
@@ -33,18 +33,19 @@ TEST(Parameters, RefusalsNameTheCause) {
            {"activities=", "no choice"},
            {"activities=gemm,cpy", "did you mean 'copy'"},
        }) {
-    EXPECT_THAT(
-        usage_error_of([&setting = text] { resolve_parameters(find_workload("mnubergemm"), {setting}); }),
-        HasSubstr(cause));
+    EXPECT_THAT(usage_error_of([&setting = text] {
+                  catalogue::resolve_parameters(catalogue::find_workload("mnubergemm"), {setting});
+                }),
+                HasSubstr(cause));
   }
 }
 
 TEST(Parameters, EveryDefaultIsValid) {
-  for (const auto& workload : workloads()) {
+  for (const auto& workload : catalogue::workloads()) {
     for (const auto& spec : workload.parameters) {
-      if (spec.default_value.empty() || spec.type == ParameterType::flag) continue;
-      EXPECT_EQ(resolve_parameters(workload, {spec.name + "=" + spec.default_value}).values,
-                resolve_parameters(workload, {}).values);
+      if (spec.default_value.empty() || spec.type == catalogue::ParameterType::flag) continue;
+      EXPECT_EQ(catalogue::resolve_parameters(workload, {spec.name + "=" + spec.default_value}).values,
+                catalogue::resolve_parameters(workload, {}).values);
     }
   }
 }

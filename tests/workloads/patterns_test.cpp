@@ -10,28 +10,28 @@
 namespace mndiag {
 namespace {
 
-std::multiset<Flow> flows_in(const std::vector<Round>& rounds) {
-  std::multiset<Flow> flows;
+std::multiset<catalogue::Flow> flows_in(const std::vector<catalogue::Round>& rounds) {
+  std::multiset<catalogue::Flow> flows;
   for (const auto& round : rounds) flows.insert(round.flows.begin(), round.flows.end());
   return flows;
 }
 
-Layout racks_of(int ranks, int per_rack, std::int64_t sampled_pairs = -1) {
-  Layout layout{{}, sampled_pairs};
+catalogue::Layout racks_of(int ranks, int per_rack, std::int64_t sampled_pairs = -1) {
+  catalogue::Layout layout{{}, sampled_pairs};
   for (int rank = 0; rank < ranks; ++rank) layout.racks.push_back(rank / per_rack);
   return layout;
 }
 
 TEST(Patterns, AllPairsTakeOneRoundFewerThanThereAreRanks) {
   for (const int n : {2, 4, 5, 16, 72}) {
-    const auto rounds = rounds_of(all_pairs_case(), racks_of(n, n));
+    const auto rounds = catalogue::rounds_of(catalogue::all_pairs_case(), racks_of(n, n));
     EXPECT_EQ(rounds.size(), n % 2 == 0 ? n - 1 : n);
     const auto flows = flows_in(rounds);
     EXPECT_EQ(std::set(flows.begin(), flows.end()).size(), n * (n - 1));
     EXPECT_EQ(flows.size(), n * (n - 1));
     for (const auto& round : rounds) {
       std::set<int> senders;
-      for (const Flow flow : round.flows) EXPECT_TRUE(senders.insert(flow.from).second);
+      for (const catalogue::Flow flow : round.flows) EXPECT_TRUE(senders.insert(flow.from).second);
     }
   }
 }
@@ -39,8 +39,9 @@ TEST(Patterns, AllPairsTakeOneRoundFewerThanThereAreRanks) {
 TEST(Patterns, ASampleOfNPairsHasEveryRankInBothRoles) {
   std::set<int> senders;
   std::set<int> receivers;
-  const auto flows = flows_in(rounds_of(nvbandwidth_cases().front(), racks_of(72, 72, 72)));
-  for (const Flow flow : flows) {
+  const auto flows =
+      flows_in(catalogue::rounds_of(catalogue::nvbandwidth_cases().front(), racks_of(72, 72, 72)));
+  for (const catalogue::Flow flow : flows) {
     senders.insert(flow.from);
     receivers.insert(flow.to);
   }
@@ -51,15 +52,15 @@ TEST(Patterns, ASampleOfNPairsHasEveryRankInBothRoles) {
 
 // The director and the ranks rely on these.
 TEST(Patterns, NoCaseRepeatsAFlowOrHasARankExecuteTwoAtOnce) {
-  for (const auto* cases : {&nvbandwidth_cases(), &nvloom_cases()}) {
+  for (const auto* cases : {&catalogue::nvbandwidth_cases(), &catalogue::nvloom_cases()}) {
     for (const auto& test : *cases) {
       for (const int n : {2, 3, 7, 8}) {
-        const auto rounds = rounds_of(test, racks_of(n, 3));
+        const auto rounds = catalogue::rounds_of(test, racks_of(n, 3));
         const auto flows = flows_in(rounds);
         EXPECT_EQ(std::set(flows.begin(), flows.end()).size(), flows.size()) << test.name;
         for (const auto& round : rounds) {
           std::set<int> executors;
-          for (const Flow flow : round.flows) {
+          for (const catalogue::Flow flow : round.flows) {
             EXPECT_TRUE(flow.from != flow.to &&
                         executors.insert(test.method.read ? flow.to : flow.from).second)
                 << test.name;
@@ -72,7 +73,7 @@ TEST(Patterns, NoCaseRepeatsAFlowOrHasARankExecuteTwoAtOnce) {
 
 TEST(Patterns, TheSuitesHaveNvloomsNumbersOfCases) {
   std::map<std::string, int> counts;
-  for (const auto& test : nvloom_cases()) ++counts[test.suite];
+  for (const auto& test : catalogue::nvloom_cases()) ++counts[test.suite];
   EXPECT_EQ(counts, (std::map<std::string, int>{{"pairwise", 8},
                                                 {"gpu-to-rack", 8},
                                                 {"fabric-stress", 4},
@@ -87,7 +88,7 @@ TEST(Patterns, TheSuitesHaveNvloomsNumbersOfCases) {
 
 TEST(Patterns, WhatCannotBeRunIsRefusedByName) {
   const auto refusal = [](const char* workload, const char* text) {
-    return usage_error_of([&] { resolve_parameters(find_workload(workload), {text}); });
+    return usage_error_of([&] { catalogue::resolve_parameters(catalogue::find_workload(workload), {text}); });
   };
   using ::testing::HasSubstr;
   EXPECT_THAT(refusal("nvloom", "suite=pairwise-tma"), HasSubstr("'pairwise-tma' is not supported"));
@@ -96,7 +97,8 @@ TEST(Patterns, WhatCannotBeRunIsRefusedByName) {
   EXPECT_THAT(refusal("mnnvbandwidth", "testcase=multinode_bisect_write_ce;testcasePrefixes=multi"),
               HasSubstr("together"));
   EXPECT_THAT(refusal("nccl", "min_bytes=64;max_bytes=32"), HasSubstr("less than"));
-  EXPECT_THAT(usage_error_of([] { rounds_of(all_pairs_case(), racks_of(2000, 72)); }), HasSubstr("limit"));
+  EXPECT_THAT(usage_error_of([] { catalogue::rounds_of(catalogue::all_pairs_case(), racks_of(2000, 72)); }),
+              HasSubstr("limit"));
 }
 
 }  // namespace

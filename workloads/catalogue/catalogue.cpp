@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 #include "workloads/catalogue/test_cases.hpp"
 
-namespace mndiag {
+namespace mndiag::catalogue {
 namespace {
 
 using enum ParameterType;
@@ -35,6 +37,7 @@ ParameterGroup mnubergemm() {
                64, 16384},
           },
       .ignored = {"MM_*", "CE_*", "NET_*", "workload", "max_workload", "dynamic_adj", "no_graphs"},
+      .traits = {.timing = Timing::duration, .has_nvidia_program = true, .cases_parameter = "activities"},
   };
 }
 
@@ -78,6 +81,7 @@ ParameterGroup mnnvbandwidth() {
               {"disableAffinity", flag, "false", "Has no effect: ranks are never bound to processors."},
               {"useHugePages", flag, "false", "Has no effect: these test cases use no host memory."},
           },
+      .traits = {.measures_transfers = true},
   };
 }
 
@@ -111,6 +115,7 @@ ParameterGroup nvloom() {
                .choices = {"reuse", "unique", "cudapool"}},
               {"rich_output", flag, "false", "Report each sample too, up to 100 for a pair."},
           },
+      .traits = {.timing = Timing::repeats, .measures_transfers = true, .uses_racks = true},
   };
 }
 
@@ -134,6 +139,7 @@ ParameterGroup nccl() {
               {"time_to_run", integer, "3600",
                "A deadline in seconds, at which what has been measured is kept.", 1, thirty_days},
           },
+      .traits = {.cases_parameter = "collectives"},
   };
 }
 
@@ -171,6 +177,11 @@ const ParameterGroup& find_workload(std::string_view name) {
               "'mndiag list' shows the workloads.");
 }
 
+WorkloadTraits traits_of(std::string_view workload) {
+  const auto found = std::ranges::find(workloads(), lower_case(trim(workload)), &ParameterGroup::name);
+  return found == workloads().end() ? WorkloadTraits{} : found->traits;
+}
+
 std::string allowed_values(const ParameterSpec& parameter) {
   if (parameter.type == integer || parameter.type == real) {
     return fmt::format("{} to {}", parameter.minimum, parameter.maximum);
@@ -180,4 +191,4 @@ std::string allowed_values(const ParameterSpec& parameter) {
                      parameter.type == list ? "and" : "or", parameter.choices.back());
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::catalogue

@@ -8,7 +8,7 @@
 
 #include "results/model/fields.hpp"
 
-namespace mndiag {
+namespace mndiag::catalogue {
 
 MNDIAG_ENUM(ParameterType, integer, real, flag, choice,
             list,  // Of choices.
@@ -28,6 +28,22 @@ struct ParameterSpec {
   [[nodiscard]] bool is_switch() const { return type == ParameterType::flag && default_value == "true"; }
 };
 
+// What time_to_run means to a workload.
+enum class Timing {
+  deadline,  // It ends once its work is done.
+  repeats,   // It repeats its cases for about that long.
+  duration,  // It loads the devices for just that long, or until its first fault.
+};
+
+// What the rest of mndiag needs to know about a workload, so that nothing compares its name.
+struct WorkloadTraits {
+  Timing timing = Timing::deadline;
+  bool measures_transfers = false;  // The coordinator directs it, pair by pair.
+  bool uses_racks = false;
+  bool has_nvidia_program = false;   // NVIDIA's own can run in its place.
+  std::string_view cases_parameter;  // Otherwise this list has the cases that each device must complete.
+};
+
 // The parameters under one prefix: a workload's, or Open MPI's.
 struct ParameterGroup {
   std::string name;
@@ -35,6 +51,7 @@ struct ParameterGroup {
   std::vector<ParameterSpec> parameters;
   // DCGM's names that are accepted with a notice. One that ends in '*' is a prefix.
   std::vector<std::string> ignored;
+  WorkloadTraits traits;
 };
 
 // What the ranks of `mndiag doctor` run. Users cannot ask for it.
@@ -46,7 +63,10 @@ const ParameterGroup& open_mpi_parameters();
 // In any letter case. Throws a usage failure that suggests the nearest name.
 const ParameterGroup& find_workload(std::string_view name);
 
+// In any letter case. Empty traits for a name that is not a workload's.
+WorkloadTraits traits_of(std::string_view workload);
+
 // "1 to 100" or "a, b or c"; empty for a flag.
 std::string allowed_values(const ParameterSpec& parameter);
 
-}  // namespace mndiag
+}  // namespace mndiag::catalogue

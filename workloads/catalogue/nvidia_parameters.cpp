@@ -5,7 +5,7 @@
 #include "results/model/text.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
-namespace mndiag {
+namespace mndiag::catalogue {
 namespace {
 
 const std::string mnubergemm_prefix = "mnubergemm.";
@@ -53,4 +53,4 @@ bool asks_for_own_mnubergemm(const Dictionary& values) {
   return given.has("gemm_size") || given.text("activities") != defaults.text("activities");
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::catalogue

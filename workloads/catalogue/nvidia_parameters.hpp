@@ -3,7 +3,7 @@
 
 #include "results/model/vocabulary.hpp"
 
-namespace mndiag {
+namespace mndiag::catalogue {
 
 // `values` with the program's path and DCGM's defaults for it, and over those `tuning`.
 Dictionary parameters_for_nvidia_program(Dictionary values, const Dictionary& tuning,
@@ -18,4 +18,4 @@ std::vector<std::string> nvidia_command(const Dictionary& values, int ranks);
 // Whether a parameter that only mndiag's own mnubergemm has was set.
 bool asks_for_own_mnubergemm(const Dictionary& values);
 
-}  // namespace mndiag
+}  // namespace mndiag::catalogue

@@ -9,7 +9,7 @@
 #include "workloads/catalogue/nvidia_parameters.hpp"
 #include "workloads/catalogue/test_cases.hpp"
 
-namespace mndiag {
+namespace mndiag::catalogue {
 namespace {
 
 constexpr const char* see_list = "'mndiag list' shows every parameter.";
@@ -103,11 +103,10 @@ bool is_option_name(std::string_view name) {
 }
 
 void require_consistency(const std::string& workload, const Dictionary& values) {
-  if (is_transfer_workload(workload)) selected_cases(workload, values);
+  if (traits_of(workload).measures_transfers) selected_cases(workload, values);
   const Parameters parameters(workload, values);
-  if (workload == "nccl" && parameters.has("max_bytes") &&
-      parameters.integer("max_bytes") < parameters.integer("min_bytes")) {
-    throw_usage("nccl.max_bytes is less than nccl.min_bytes", see_list);
+  if (parameters.has("max_bytes") && parameters.integer("max_bytes") < parameters.integer("min_bytes")) {
+    throw_usage(fmt::format("{0}.max_bytes is less than {0}.min_bytes", workload), see_list);
   }
 }
 
@@ -200,10 +199,9 @@ ResolvedParameters resolve_parameters(const ParameterGroup& workload, const std:
 }
 
 int cases_per_device(const std::string& workload, const Dictionary& values) {
-  if (is_transfer_workload(workload)) return 0;
+  if (traits_of(workload).measures_transfers) return 0;
   if (!nvidia_program_in(values).empty()) return 1;
-  return static_cast<int>(
-      Parameters(workload, values).list(workload == "nccl" ? "collectives" : "activities").size());
+  return static_cast<int>(Parameters(workload, values).list(traits_of(workload).cases_parameter).size());
 }
 
 bool Parameters::has(std::string_view name) const { return values_.contains(full_name(group_, name)); }
@@ -218,4 +216,13 @@ std::vector<std::string> Parameters::list(std::string_view name) const {
   return {items.begin(), items.end()};
 }
 
-}  // namespace mndiag
+std::vector<std::string> parameter_settings(const Dictionary& values) {
+  std::vector<std::string> settings;
+  for (const auto& [name, value] : values) {
+    if (!value.empty() && (value != "false" || name.starts_with("openmpi.")))
+      settings.push_back(value == "true" ? name : name + "=" + value);
+  }
+  return settings;
+}
+
+}  // namespace mndiag::catalogue

@@ -7,7 +7,7 @@
 #include "results/model/vocabulary.hpp"
 #include "workloads/catalogue/catalogue.hpp"
 
-namespace mndiag {
+namespace mndiag::catalogue {
 
 inline constexpr std::size_t max_parameter_settings = 256;
 // How the notice about ResolvedParameters::tuning starts.
@@ -45,4 +45,7 @@ class Parameters {
   Dictionary values_;
 };
 
-}  // namespace mndiag
+// The values of -p that give these parameters again.
+std::vector<std::string> parameter_settings(const Dictionary& values);
+
+}  // namespace mndiag::catalogue

@@ -10,7 +10,7 @@
 
 #include "results/model/failure.hpp"
 
-namespace mndiag {
+namespace mndiag::catalogue {
 namespace {
 
 class PatternBuilder {
@@ -170,4 +170,4 @@ bool runs_alone(Shape shape) {
          shape == Shape::ring_check;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::catalogue

@@ -5,7 +5,7 @@
 
 #include "workloads/catalogue/test_cases.hpp"
 
-namespace mndiag {
+namespace mndiag::catalogue {
 
 struct Flow {
   int from = 0;
@@ -31,4 +31,4 @@ std::vector<Round> rounds_of(const TestCase& test, const Layout& layout);
 // Whether each pair has the fabric to itself, so that its rate can be judged.
 bool runs_alone(Shape shape);
 
-}  // namespace mndiag
+}  // namespace mndiag::catalogue

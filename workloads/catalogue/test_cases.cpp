@@ -9,7 +9,7 @@
 #include "results/model/text.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
-namespace mndiag {
+namespace mndiag::catalogue {
 namespace {
 
 class CaseTable {
@@ -152,7 +152,7 @@ TestCase ring_check_case() { return {"ring_check", "", Shape::ring_check}; }
 
 std::vector<TestCase> selected_cases(const std::string& workload, const Dictionary& parameters) {
   const Parameters own(workload, parameters);
-  return workload == "nvloom" ? selected_nvloom_cases(own) : selected_nvbandwidth_cases(own);
+  return own.has("suite") ? selected_nvloom_cases(own) : selected_nvbandwidth_cases(own);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::catalogue

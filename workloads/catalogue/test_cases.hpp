@@ -3,7 +3,7 @@
 
 #include "results/model/traffic.hpp"
 
-namespace mndiag {
+namespace mndiag::catalogue {
 
 // Who sends to whom; see patterns.hpp.
 enum class Shape {
@@ -41,8 +41,4 @@ TestCase ring_check_case();
 // other.
 std::vector<TestCase> selected_cases(const std::string& workload, const Dictionary& parameters);
 
-constexpr bool is_transfer_workload(std::string_view workload) {
-  return workload == "mnnvbandwidth" || workload == "nvloom";
-}
-
-}  // namespace mndiag
+}  // namespace mndiag::catalogue

@@ -5,7 +5,7 @@
 
 #include "workloads/device/device.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // Holds a stream back while work is enqueued, so that the host's pace stays out of a measurement. Nothing may
 // be allocated, freed or used for the first time while it is closed, and only some hundred operations may
@@ -39,4 +39,4 @@ class Gate {
   Buffer state_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

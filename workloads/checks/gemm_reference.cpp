@@ -7,7 +7,7 @@
 #include <bit>
 #include <cmath>
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 GemmInputs generate_inputs(GemmShape shape, float (*from_word)(std::uint32_t)) {
@@ -110,4 +110,4 @@ std::optional<std::string> check_against_float64(const GemmInputs& inputs, std::
   return std::nullopt;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -9,7 +9,7 @@
 
 #include "workloads/device/stream.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 struct GemmInputs {
   GemmShape shape;
@@ -33,4 +33,4 @@ std::optional<std::string> check_exactly(const GemmInputs& inputs, std::span<con
 std::optional<std::string> check_against_float64(const GemmInputs& inputs, std::span<const float> product,
                                                  const std::function<void()>& checkpoint);
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 GemmShape probe_shape(const Device& device) {
@@ -62,4 +62,4 @@ void LocalProbe::multiply_and_copy() {
   });
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -2,7 +2,7 @@
 
 #include "workloads/checks/verified_gemm.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // A short test that involves no other device, to tell a broken device from one that waited for it.
 // Its memory is allocated in advance, since allocating may block once something has gone wrong.
@@ -26,4 +26,4 @@ class LocalProbe {
   Buffer destination_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

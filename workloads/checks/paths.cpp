@@ -4,7 +4,7 @@
 
 #include "workloads/device/error.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 Path mapped_path(const Rank& rank, int peer) {
   if (rank.device().properties().is_host) return Path::memory;
@@ -39,4 +39,4 @@ Path least_path(const Rank& rank) {
                                                                                        : Path::pcie;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -2,7 +2,7 @@
 
 #include "workloads/rank/rank.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // What carries the data when this rank maps the memory of `peer`, on the same host.
 Path mapped_path(const Rank& rank, int peer);
@@ -16,4 +16,4 @@ std::optional<std::string> why_fabric_fails(Device& device);
 // The least of the paths that this rank's communicators use.
 Path least_path(const Rank& rank);
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace mndiag {
+namespace mndiag::workload {
 
 Grid grid_for(Region region, unsigned max_blocks) {
   constexpr unsigned threads = kernels::max_block_threads;
@@ -29,4 +29,4 @@ std::uint64_t BatchTally::wrong_words(std::size_t slot, std::uint64_t checks) co
   return tally.wrong_words;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

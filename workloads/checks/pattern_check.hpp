@@ -2,7 +2,7 @@
 
 #include "workloads/rank/mirror.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // Enough threads for one quad each, in at most `max_blocks` blocks.
 Grid grid_for(Region region, unsigned max_blocks);
@@ -27,4 +27,4 @@ class BatchTally {
   Mirror<kernels::Tally> tally_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 constexpr const char* reduce_activity = "all-reduce";
@@ -111,4 +111,4 @@ void trace_reduction(Rank& rank, std::size_t bytes, unsigned max_blocks) {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

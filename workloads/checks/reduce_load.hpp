@@ -4,7 +4,7 @@
 #include "workloads/checks/pattern_check.hpp"
 #include "workloads/checks/stopwatch.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // Verified all-reduces over a group of ranks, whose members must all order the same number.
 class ReduceLoad {
@@ -53,4 +53,4 @@ class ReduceLoad {
 // pairs go wrong. All ranks must call it together.
 void trace_reduction(Rank& rank, std::size_t bytes, unsigned max_blocks);
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

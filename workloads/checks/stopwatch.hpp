@@ -2,7 +2,7 @@
 
 #include "workloads/rank/lane.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // Times part of each batch of a lane, on the device.
 class Stopwatch {
@@ -29,4 +29,4 @@ class Stopwatch {
   std::array<std::unique_ptr<StreamEvent>, Lane::slots> stops_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

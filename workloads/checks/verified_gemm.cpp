@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 // Every bit set, which is a NaN.
@@ -91,4 +91,4 @@ void VerifiedGemm::require_identical(const BatchTally& tally, std::size_t slot, 
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

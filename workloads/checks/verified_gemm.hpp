@@ -3,7 +3,7 @@
 #include "workloads/checks/gemm_reference.hpp"
 #include "workloads/checks/pattern_check.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // A product of one shape that can be repeated and checked without the host.
 class VerifiedGemm {
@@ -33,4 +33,4 @@ class VerifiedGemm {
   Buffer reference_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

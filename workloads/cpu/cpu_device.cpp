@@ -15,7 +15,7 @@
 #include "workloads/cpu/mpi_communicator.hpp"
 #include "workloads/device/error.hpp"
 
-namespace mndiag::cpu {
+namespace mndiag::workload::cpu {
 namespace {
 
 [[noreturn]] void throw_unavailable(std::string_view call) {
@@ -110,4 +110,4 @@ std::unique_ptr<Device> open_device(const Assignment& assignment) {
   return std::make_unique<CpuDevice>(assignment);
 }
 
-}  // namespace mndiag::cpu
+}  // namespace mndiag::workload::cpu

@@ -3,8 +3,8 @@
 #include "results/model/assignment.hpp"
 #include "workloads/device/device.hpp"
 
-namespace mndiag::cpu {
+namespace mndiag::workload::cpu {
 
 std::unique_ptr<Device> open_device(const Assignment& assignment);
 
-}  // namespace mndiag::cpu
+}  // namespace mndiag::workload::cpu

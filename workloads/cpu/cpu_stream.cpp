@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-namespace mndiag::cpu {
+namespace mndiag::workload::cpu {
 namespace {
 
 struct CpuEvent final : StreamEvent {
@@ -117,4 +117,4 @@ void CpuStream::enqueue_gemm(GemmShape shape, const float* a, const float* b, fl
 
 std::unique_ptr<StreamEvent> make_event() { return std::make_unique<CpuEvent>(); }
 
-}  // namespace mndiag::cpu
+}  // namespace mndiag::workload::cpu

@@ -9,7 +9,7 @@
 
 #include "workloads/device/device.hpp"
 
-namespace mndiag::cpu {
+namespace mndiag::workload::cpu {
 
 using Task = std::function<void()>;
 
@@ -59,4 +59,4 @@ class CpuStream final : public Stream {
 
 std::unique_ptr<StreamEvent> make_event();
 
-}  // namespace mndiag::cpu
+}  // namespace mndiag::workload::cpu

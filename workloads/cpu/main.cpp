@@ -2,6 +2,6 @@
 #include "workloads/program/program.hpp"
 
 int main(int argc, char** argv) {
-  return mndiag::run_program({.streams_call_mpi = true, .open_device = mndiag::cpu::open_device},
-                             {argv + 1, argv + argc});
+  return mndiag::workload::run_program(
+      {.streams_call_mpi = true, .open_device = mndiag::workload::cpu::open_device}, {argv + 1, argv + argc});
 }

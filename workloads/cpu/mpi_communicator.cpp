@@ -9,7 +9,7 @@
 #include "workloads/cpu/cpu_stream.hpp"
 #include "workloads/device/error.hpp"
 
-namespace mndiag::cpu {
+namespace mndiag::workload::cpu {
 namespace {
 
 int word_count(Region region) { return static_cast<int>(region.bytes / sizeof(std::uint32_t)); }
@@ -153,4 +153,4 @@ std::unique_ptr<Communicator> join_mpi(const Membership& membership) {
   return std::make_unique<MpiCommunicator>(membership);
 }
 
-}  // namespace mndiag::cpu
+}  // namespace mndiag::workload::cpu

@@ -4,7 +4,7 @@
 
 #include "workloads/device/error.hpp"
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 namespace {
 
 ErrorSource source_of(cudaError_t status) {
@@ -94,4 +94,4 @@ bool finished(cudaError_t status, std::string_view call) {
   return true;
 }
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

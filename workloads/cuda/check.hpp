@@ -11,7 +11,7 @@
 
 #include "workloads/device/buffer.hpp"
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 
 void check(cudaError_t status, std::string_view call);
 void check(cublasStatus_t status, std::string_view call);
@@ -35,4 +35,4 @@ struct Release {
 template <class Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Destroy>>;
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

@@ -12,7 +12,7 @@
 #include "workloads/cuda/nccl_log.hpp"
 #include "workloads/device/handle_text.hpp"
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 namespace {
 
 // As NVML writes it.
@@ -178,4 +178,4 @@ std::unique_ptr<Device> open_device(const Assignment& assignment) {
   return std::make_unique<CudaDevice>(assignment.device().uuid);
 }
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

@@ -3,7 +3,7 @@
 #include "results/model/assignment.hpp"
 #include "workloads/device/device.hpp"
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 
 // The UUIDs of the GPUs that CUDA can see.
 std::vector<std::string> list_devices();
@@ -14,4 +14,4 @@ std::string nccl_version();
 // Opens the assigned GPU, and hides those that are not part of the run if CUDA has not yet been called.
 std::unique_ptr<Device> open_device(const Assignment& assignment);
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

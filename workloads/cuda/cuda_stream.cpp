@@ -1,6 +1,6 @@
 #include "workloads/cuda/cuda_stream.hpp"
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 namespace {
 
 // What cuBLAS's documentation recommends for Hopper and later.
@@ -135,4 +135,4 @@ std::unique_ptr<Stream> make_stream(Device& device, StreamSet& streams, Priority
 
 cudaStream_t native(Stream& stream) { return static_cast<CudaStream&>(stream).get(); }
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

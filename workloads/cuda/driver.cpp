@@ -6,7 +6,7 @@
 #include "workloads/cuda/check.hpp"
 #include "workloads/device/error.hpp"
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 namespace {
 
 void* look_up(const char* name, int version) {
@@ -40,4 +40,4 @@ void check(CUresult status, std::string_view call) {
                                 static_cast<int>(status)));
 }
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

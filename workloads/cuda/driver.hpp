@@ -10,9 +10,9 @@
 
 // A driver function in the form that it had in CUDA `version`. A later version may have other parameters.
 #define MNDIAG_DRIVER(function, version) \
-  (::mndiag::cuda::DriverCall<PFN_##function##_v##version>{#function, version})
+  (::mndiag::workload::cuda::DriverCall<PFN_##function##_v##version>{#function, version})
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 
 // Null if the driver lacks it. The first call initialises the driver.
 void* driver_function(const char* name, int version);
@@ -37,4 +37,4 @@ struct DriverCall {
   }
 };
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

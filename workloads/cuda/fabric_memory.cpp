@@ -2,7 +2,7 @@
 
 #include "workloads/device/handle_text.hpp"
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 
 #if CUDA_VERSION >= 12040
 
@@ -208,4 +208,4 @@ std::unique_ptr<Multicast> Fabric::multicast(std::size_t, int, const std::string
 
 #endif
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

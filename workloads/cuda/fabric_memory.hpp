@@ -4,7 +4,7 @@
 #include "workloads/cuda/driver.hpp"
 #include "workloads/device/device.hpp"
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 
 class Fabric {
  public:
@@ -24,4 +24,4 @@ class Fabric {
   CUdevice device_ = 0;
 };
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

@@ -6,7 +6,7 @@
 #include "workloads/cuda/cuda_stream.hpp"
 #include "workloads/device/handle_text.hpp"
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 namespace {
 
 // Aborting ends the communicator's kernels at once, but can then block, so nobody waits for it.
@@ -115,4 +115,4 @@ std::unique_ptr<Communicator> join_nccl(const Membership& membership) {
   return std::make_unique<NcclCommunicator>(membership);
 }
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

@@ -2,10 +2,10 @@
 
 #include "workloads/device/communicator.hpp"
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 
 std::string nccl_invitation();
 // Non-blocking: whatever NCCL has to wait for is waited for through `membership.wait`.
 std::unique_ptr<Communicator> join_nccl(const Membership& membership);
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

@@ -13,7 +13,7 @@
 #include "results/model/nccl_transport.hpp"
 #include "workloads/device/error.hpp"
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 namespace {
 
 std::string variable(const char* name) {
@@ -66,7 +66,7 @@ Transport NcclLog::transport() {
 void NcclLog::forget() {
   read_available();
   const std::scoped_lock lock(mutex_);
-  transport_ = {};
+  transport_ = {.has_fast_network = transport_.has_fast_network};
 }
 
 void NcclLog::read_available() {
@@ -82,4 +82,4 @@ void NcclLog::read_available() {
   }
 }
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

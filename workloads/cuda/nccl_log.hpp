@@ -6,7 +6,7 @@
 
 #include "results/model/vocabulary.hpp"
 
-namespace mndiag::cuda {
+namespace mndiag::workload::cuda {
 
 // NCCL has no call that tells which transport it chose, but it logs that. This takes NCCL's log, passes it
 // on to standard error, and reads along. It must exist before the first NCCL call.
@@ -29,4 +29,4 @@ class NcclLog {
   std::jthread reader_;
 };
 
-}  // namespace mndiag::cuda
+}  // namespace mndiag::workload::cuda

@@ -7,7 +7,7 @@
 
 #include "kernels/types.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // Whether a destructor should abandon its resource instead of releasing it; see device.hpp.
 inline bool unwinding() { return std::uncaught_exceptions() > 0; }
@@ -42,4 +42,4 @@ class Buffer : public Region {
   std::unique_ptr<void, std::function<void(void*)>> owner_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -7,7 +7,7 @@
 
 #include "workloads/device/stream.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // Returns once its argument returns true. It throws to end a wait that has become pointless.
 using Wait = std::function<void(const std::function<bool()>&)>;
@@ -57,4 +57,4 @@ class Communicator {
   virtual void enqueue_messages(Stream& stream, const std::vector<Message>& messages) = 0;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -17,7 +17,7 @@
 #include "workloads/device/multicast.hpp"
 #include "workloads/device/stream.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 enum class Memory {
   device,
@@ -91,4 +91,4 @@ class Device {
   Tap* tap_ = nullptr;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -5,7 +5,7 @@
 
 #include "results/model/vocabulary.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // A call to the device or to its communication library failed. The message names the call and the cause.
 class DeviceError : public std::runtime_error {
@@ -22,4 +22,4 @@ class DeviceError : public std::runtime_error {
   bool context_lost_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -9,7 +9,7 @@
 
 #include "workloads/device/error.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 template <class Handle>
 std::string handle_to_text(const Handle& handle) {
@@ -30,4 +30,4 @@ Handle handle_from_text(const std::string& text) {
   return handle;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -4,7 +4,7 @@
 
 #include "workloads/device/buffer.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // A buffer on each of several devices, which kernels reach all at once. One member creates it, and the others
 // open its handle. Every member must have called add_device() before any calls bind(), which would wait for
@@ -23,4 +23,4 @@ class Multicast {
   [[nodiscard]] virtual Region local() const = 0;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

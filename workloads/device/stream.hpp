@@ -7,7 +7,7 @@
 #include "kernels/kernel.hpp"
 #include "workloads/device/buffer.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 class Stream;
 
@@ -92,4 +92,4 @@ class Stream {
   Tap* tap_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 constexpr int least_side = 16;
@@ -51,4 +51,4 @@ PulseWork calibrate(std::chrono::duration<double> target, int max_side,
   return best;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -5,7 +5,7 @@
 
 #include "workloads/device/stream.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 struct PulseWork {
   GemmShape shape;
@@ -18,4 +18,4 @@ struct PulseWork {
 PulseWork calibrate(std::chrono::duration<double> target, int max_side,
                     const std::function<std::chrono::duration<double>(PulseWork)>& measure);
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -1,6 +1,6 @@
 #include "workloads/mnubergemm/clock_offset.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 DeviceClockOffset::DeviceClockOffset(Rank& rank)
     : lane_(rank, "clock", Reach::local, Priority::high),
@@ -39,4 +39,4 @@ void DeviceClockOffset::measure() {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

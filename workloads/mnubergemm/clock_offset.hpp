@@ -2,7 +2,7 @@
 
 #include "workloads/rank/lane.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // How far the host's clock is ahead of the device's, kept where kernels can read it.
 class DeviceClockOffset {
@@ -32,4 +32,4 @@ class DeviceClockOffset {
   Clock::time_point next_measurement_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

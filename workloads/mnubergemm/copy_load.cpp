@@ -4,7 +4,7 @@
 
 #include "workloads/checks/paths.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 CopyLoad::CopyLoad(Rank& rank, std::size_t bytes, unsigned max_blocks)
     : rank_(rank),
@@ -112,4 +112,4 @@ std::uint64_t CopyLoad::report() {
   return verified_;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

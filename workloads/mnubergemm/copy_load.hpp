@@ -4,7 +4,7 @@
 #include "workloads/checks/pattern_check.hpp"
 #include "workloads/checks/stopwatch.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // mnubergemm's copy-engine activity. Data goes to the next device of the host and comes back, so that one
 // rank can check it without waiting for another. A device with no peer copies within its own memory.
@@ -47,4 +47,4 @@ class CopyLoad {
   bool saw_mismatch_ = false;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

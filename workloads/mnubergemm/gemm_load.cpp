@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 GemmShape full_shape(const Rank& rank) {
-  const Parameters parameters = rank.parameters();
+  const catalogue::Parameters parameters = rank.parameters();
   const int side = parameters.has("gemm_size") ? static_cast<int>(parameters.integer("gemm_size")) / 16 * 16
                                                : rank.device().properties().gemm_side;
   return {side, side, side};
@@ -100,4 +100,4 @@ void GemmLoad::report_pulses() {
     rank_.notice("The device's clock could not be related to the host's, so its pulses were not in phase");
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

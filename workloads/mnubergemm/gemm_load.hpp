@@ -4,7 +4,7 @@
 #include "workloads/mnubergemm/clock_offset.hpp"
 #include "workloads/mnubergemm/pulse_train.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // mnubergemm's compute activity.
 class GemmLoad {
@@ -38,4 +38,4 @@ class GemmLoad {
   std::unique_ptr<PulseTrain> load_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -7,7 +7,7 @@
 #include "workloads/mnubergemm/copy_load.hpp"
 #include "workloads/mnubergemm/gemm_load.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 // The load runs in rounds. After each the ranks vote, and the lowest vote holds for all. A positive vote is
@@ -128,4 +128,4 @@ class Mnubergemm {
 
 record::Completed run_mnubergemm(Rank& rank) { return Mnubergemm(rank).run(); }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

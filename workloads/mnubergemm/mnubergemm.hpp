@@ -2,8 +2,8 @@
 
 #include "workloads/rank/rank.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 record::Completed run_mnubergemm(Rank& rank);
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

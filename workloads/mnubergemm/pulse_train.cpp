@@ -1,6 +1,6 @@
 #include "workloads/mnubergemm/pulse_train.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 PulseTrain::PulseTrain(Device& device, Lane& lane, VerifiedGemm& gemm, PulseShape shape,
                        const std::uint64_t* clock_offset)
@@ -62,4 +62,4 @@ Seconds PulseTrain::span() const {
          std::max(last_pulse, shape_.period);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -3,7 +3,7 @@
 #include "results/model/samples.hpp"
 #include "workloads/checks/verified_gemm.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 struct PulseShape {
   int products = 1;   // In one pulse.
@@ -44,4 +44,4 @@ class PulseTrain {
   Samples lengths_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 using kernels::Pattern;
@@ -173,4 +173,4 @@ std::vector<double> CollectiveRunner::run_batch(Operation operation, std::size_t
   return seconds;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -4,7 +4,7 @@
 #include "workloads/checks/gate.hpp"
 #include "workloads/checks/pattern_check.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 MNDIAG_ENUM(Operation, all_reduce, all_gather, reduce_scatter, broadcast, alltoall, sendrecv)
 
@@ -63,4 +63,4 @@ class CollectiveRunner {
   bool saw_mismatch_ = false;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

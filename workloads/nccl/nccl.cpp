@@ -9,7 +9,7 @@
 #include "workloads/checks/reduce_load.hpp"
 #include "workloads/nccl/collective_runner.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 class CollectiveSweep {
@@ -125,7 +125,7 @@ class CollectiveSweep {
   }
 
   Rank& rank_;
-  Parameters parameters_;
+  catalogue::Parameters parameters_;
   std::vector<int> everyone_;
   std::size_t max_bytes_;
   std::unique_ptr<Communicator> communicator_;
@@ -137,4 +137,4 @@ class CollectiveSweep {
 
 record::Completed run_nccl(Rank& rank) { return CollectiveSweep(rank).run(); }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -12,7 +12,7 @@
 #include <system_error>
 #include <utility>
 
-namespace mndiag {
+namespace mndiag::workload {
 
 ChildProgram::ChildProgram(std::vector<std::string> command) {
   std::vector<char*> arguments;
@@ -59,4 +59,4 @@ std::optional<record::ProgramEnded> ChildProgram::ending() {
   return ending_;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -7,7 +7,7 @@
 
 #include "results/model/records.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // A program that takes this process's place in the MPI job. It stays in this process's group, where mpirun's
 // signals reach it, and dies with this process.
@@ -33,4 +33,4 @@ class ChildProgram {
   std::optional<record::ProgramEnded> ending_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

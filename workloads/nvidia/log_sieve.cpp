@@ -4,7 +4,7 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 std::vector<std::string> LogSieve::sift(std::string_view output) {
   constexpr std::size_t max_line_bytes = std::size_t{64} << 10U;
@@ -46,4 +46,4 @@ bool LogSieve::matters(const MnubMessage& message) {
   return true;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -5,7 +5,7 @@
 
 #include "results/model/mnub_log.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // Picks from the program's output the few messages that bear on a verdict. Its memory is bounded.
 class LogSieve {
@@ -30,4 +30,4 @@ class LogSieve {
   bool saw_start_ = false;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -7,7 +7,7 @@
 
 #include "workloads/rank/rank.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 class Greeting {
@@ -62,4 +62,4 @@ void run_mpi_trial(Link& link) {
   MPI_Finalize();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -14,11 +14,11 @@
 #include "workloads/catalogue/nvidia_parameters.hpp"
 #include "workloads/catalogue/test_cases.hpp"
 #include "workloads/device/error.hpp"
-#include "workloads/nvidia/escort.hpp"
+#include "workloads/nvidia/vendor_runner.hpp"
 #include "workloads/program/mpi_trial.hpp"
 #include "workloads/program/rank_process.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 void start_mpi(const BackEnd& back_end) {
@@ -39,12 +39,12 @@ int rank_number(const char* text) {
 int run_under_agent(const BackEnd& back_end, const std::string& socket) {
   const auto link =
       connect_to_agent(socket, {rank_number(std::getenv("OMPI_COMM_WORLD_RANK")), Purpose::work});
-  if (link->assignment().workload == mpi_trial_workload) {
+  if (link->assignment().workload == catalogue::mpi_trial_workload) {
     run_mpi_trial(*link);
     return EXIT_SUCCESS;
   }
-  if (!nvidia_program_in(link->assignment().parameters).empty()) {
-    escort_nvidia_program(*link);
+  if (!catalogue::nvidia_program_in(link->assignment().parameters).empty()) {
+    run_vendor_program(*link);
     return EXIT_SUCCESS;
   }
   RankProcess process(back_end, *link);
@@ -64,11 +64,12 @@ int run_under_agent(const BackEnd& back_end, const std::string& socket) {
 }
 
 int run_alone(const BackEnd& back_end, std::vector<std::string> arguments) {
-  if (arguments.empty()) arguments.push_back(workloads().front().name);
-  const ParameterGroup& workload = find_workload(arguments.front());
-  if (is_transfer_workload(workload.name))
+  if (arguments.empty()) arguments.push_back(catalogue::workloads().front().name);
+  const catalogue::ParameterGroup& workload = catalogue::find_workload(arguments.front());
+  if (catalogue::traits_of(workload.name).measures_transfers)
     throw std::runtime_error(workload.name + " takes its orders from mndiag, and cannot run alone");
-  Dictionary parameters = resolve_parameters(workload, {arguments.begin() + 1, arguments.end()}).values;
+  Dictionary parameters =
+      catalogue::resolve_parameters(workload, {arguments.begin() + 1, arguments.end()}).values;
   start_mpi(back_end);
   const auto link = stand_alone(workload.name, std::move(parameters),
                                 back_end.list_devices ? back_end.list_devices() : std::vector<std::string>{});
@@ -100,4 +101,4 @@ int run_program(const BackEnd& back_end, const std::vector<std::string>& argumen
   return EXIT_FAILURE;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

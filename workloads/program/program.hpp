@@ -7,7 +7,7 @@
 #include "results/model/assignment.hpp"
 #include "workloads/device/device.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 struct BackEnd {
   int cuda_major = 0;
@@ -26,4 +26,4 @@ struct BackEnd {
 //   [WORKLOAD [PARAMETER...]]  be a rank under mpirun, and print the records
 int run_program(const BackEnd& back_end, const std::vector<std::string>& arguments);
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -1,12 +1,14 @@
 #include "workloads/program/rank_process.hpp"
 
+#include <algorithm>
+
 #include "workloads/checks/paths.hpp"
 #include "workloads/device/error.hpp"
 #include "workloads/mnubergemm/mnubergemm.hpp"
 #include "workloads/nccl/nccl.hpp"
 #include "workloads/transfers/transfers.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 record::Completed run_workload(Rank& rank) {
@@ -22,6 +24,17 @@ record::Completed run_workload(Rank& rank) {
 void require_fabric(Rank& rank) {
   if (!rank.assignment().device().needs_fabric) return;
   if (const auto error = why_fabric_fails(rank.device())) throw DeviceError(ErrorSource::fabric, *error);
+}
+
+// The workloads go round such a peer, which must not pass unnoticed.
+void report_unmappable_peers(Rank& rank) {
+  record::NoPeerAccess lack;
+  const auto& peers = rank.assignment().device().nvlink_peers;
+  for (const Seat& seat : rank.assignment().host_devices) {
+    if (!seat.sits_out && std::ranges::count(peers, seat.rank) > 0 && !rank.device().can_map(seat.uuid))
+      lack.ranks.push_back(seat.rank);
+  }
+  if (!lack.ranks.empty()) rank.report(lack);
 }
 
 record::Error error_record(const DeviceError& error, const RankState& state) {
@@ -50,6 +63,7 @@ bool RankProcess::work(const std::function<void()>& start_mpi) {
     start_mpi();
     rank_.enter_phase(warm_up_phase);
     require_fabric(rank_);
+    report_unmappable_peers(rank_);
     probe_.emplace(rank_);
     const record::Completed completed = run_workload(rank_);
     rank_.watch().disarm();
@@ -97,4 +111,4 @@ void RankProcess::probe_in_fresh_process() {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

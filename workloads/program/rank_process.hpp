@@ -4,7 +4,7 @@
 #include "workloads/program/program.hpp"
 #include "workloads/rank/drill.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // One rank from opening its device to its last record. Whatever goes wrong becomes a record.
 class RankProcess {
@@ -29,4 +29,4 @@ class RankProcess {
   bool context_lost_ = false;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -13,7 +13,7 @@
 #include "workloads/rank/last_words.hpp"
 #include "workloads/rank/link.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 void send_line(int socket, const FromRank& message) {
@@ -110,4 +110,4 @@ std::unique_ptr<Link> connect_to_agent(const std::string& socket_name, Introduct
   return std::make_unique<AgentLink>(socket_name, introduction);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

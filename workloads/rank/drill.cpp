@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 constexpr std::size_t max_drilled_streams = 1024;
@@ -43,4 +43,4 @@ std::uint64_t* DrillTap::start_time_of(const Stream& stream) {
   return start_times_.as<std::uint64_t>() + number % max_drilled_streams;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -4,7 +4,7 @@
 
 #include "workloads/device/device.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // Stages a fault on this rank. It must exist before the device's first stream, and does nothing until
 // begin().
@@ -27,4 +27,4 @@ class DrillTap final : public Tap {
   std::size_t outputs_ = 0;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

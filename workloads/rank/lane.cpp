@@ -1,6 +1,6 @@
 #include "workloads/rank/lane.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 Lane::Lane(Rank& rank, std::string name, Reach reach, Priority priority)
     : rank_(rank),
@@ -43,4 +43,4 @@ void Lane::run(const Step& enqueue, Step finished) {
   drain();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

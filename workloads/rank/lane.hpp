@@ -5,7 +5,7 @@
 
 #include "workloads/rank/rank.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // A stream whose work is submitted in batches and watched for stalls. Two batches may be in flight, so that
 // the device has work while the host looks at a result. Each is told its slot, which selects what it may
@@ -41,4 +41,4 @@ class Lane {
   std::size_t completed_ = 0;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

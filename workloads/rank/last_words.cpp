@@ -10,7 +10,7 @@
 
 #include "results/model/rank_messages.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 // Prepared in advance, since a signal handler may not allocate, and never destroyed.
@@ -52,10 +52,10 @@ void speak_last_words_to(int socket) {
   std::atexit([] { say(Ending::exited); });
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload
 
 // Takes the place of the C library's, because Open MPI aborts with it and so runs no exit handler.
 extern "C" void _exit(int status) {
-  mndiag::say(mndiag::Ending::exited);
+  mndiag::workload::say(mndiag::Ending::exited);
   while (true) syscall(SYS_exit_group, status);
 }

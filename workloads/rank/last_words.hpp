@@ -1,6 +1,6 @@
 #pragma once
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // From now on, the process tells `socket` how it is ending whenever it can.
 //
@@ -8,4 +8,4 @@ namespace mndiag {
 // their exit statuses, so this is how the agent tells the first death from those that follow.
 void speak_last_words_to(int socket);
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

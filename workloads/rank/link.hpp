@@ -6,7 +6,7 @@
 
 #include "results/model/rank_messages.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // A rank's line to whoever supervises it.
 class Link {
@@ -29,4 +29,4 @@ std::unique_ptr<Link> connect_to_agent(const std::string& socket_name, Introduct
 std::unique_ptr<Link> stand_alone(std::string workload, Dictionary parameters,
                                   const std::vector<std::string>& devices);
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -4,7 +4,7 @@
 
 #include "workloads/rank/lane.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // A small struct that kernels keep in device memory, and of which each batch leaves the host a copy.
 // A kernel makes the copy, since a copy engine may be busy with a long transfer.
@@ -38,4 +38,4 @@ class Mirror {
   Buffer copies_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace mndiag {
+namespace mndiag::workload {
 
 using namespace std::chrono_literals;
 
@@ -113,4 +113,4 @@ void Rank::keep_in_touch(const std::stop_token& stop) {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

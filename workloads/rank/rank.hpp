@@ -11,7 +11,7 @@
 #include "workloads/rank/link.hpp"
 #include "workloads/rank/watch.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // The work is to stop, because of something that has already been reported.
 struct Halted : std::exception {};
@@ -34,7 +34,9 @@ class Rank {
   [[nodiscard]] const Assignment& assignment() const { return link_.assignment(); }
   [[nodiscard]] int number() const { return assignment().rank; }
   [[nodiscard]] int count() const { return assignment().ranks; }
-  [[nodiscard]] Parameters parameters() const { return {assignment().workload, assignment().parameters}; }
+  [[nodiscard]] catalogue::Parameters parameters() const {
+    return {assignment().workload, assignment().parameters};
+  }
 
   void attach(Device& device) { device_ = &device; }
   [[nodiscard]] Device& device() const { return *device_; }
@@ -85,4 +87,4 @@ class Rank {
   std::jthread heartbeat_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -9,7 +9,7 @@
 
 #include "workloads/rank/link.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 std::vector<int> gather_numbers(int number, MPI_Comm members) {
@@ -91,4 +91,4 @@ std::unique_ptr<Link> stand_alone(std::string workload, Dictionary parameters,
   return std::make_unique<StandaloneLink>(std::move(assignment));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -1,6 +1,6 @@
 #include "workloads/rank/watch.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 Watch::LaneId Watch::add_lane(std::string name, Reach reach) {
   const std::scoped_lock lock(mutex_);
@@ -94,4 +94,4 @@ std::optional<record::Stall> Watch::stall(Clock::time_point now) const {
   return std::nullopt;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -6,7 +6,7 @@
 
 #include "results/model/records.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
@@ -52,4 +52,4 @@ class Watch {
   Seconds peer_grace_{0};
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

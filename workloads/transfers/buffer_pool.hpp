@@ -5,7 +5,7 @@
 
 #include "workloads/device/device.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // Buffers of one size that last from round to round, because allocating takes longer than copying.
 class BufferPool {
@@ -40,4 +40,4 @@ class BufferPool {
   std::map<Sharing, Shelf> shelves_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // The lanes take turns, so none has a reason to give way to another.
 Workbench::Workbench(Rank& rank_of_bench)
@@ -36,4 +36,4 @@ void Workbench::require_intact(Region source, kernels::Pattern pattern) {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -5,7 +5,7 @@
 #include "workloads/checks/stopwatch.hpp"
 #include "workloads/transfers/buffer_pool.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // What every round uses, made once.
 class Workbench {
@@ -70,4 +70,4 @@ constexpr std::uint32_t sample_seed(const Transfer& transfer, std::uint32_t samp
   return kernels::scramble(transfer.seed) + sample;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

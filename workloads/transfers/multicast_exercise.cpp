@@ -2,7 +2,7 @@
 
 #include "workloads/transfers/exercise.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 // Each transfer is one rank's use of an object that spans the whole group. Stores have a region each, and
@@ -137,4 +137,4 @@ std::unique_ptr<Exercise> make_multicast_exercise(Workbench& bench, const Orders
   return std::make_unique<MulticastExercise>(bench, orders);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -8,7 +8,7 @@
 #include "workloads/device/error.hpp"
 #include "workloads/transfers/exercise.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 constexpr std::uint64_t chased_loads = 40'000;
@@ -192,4 +192,4 @@ std::unique_ptr<Exercise> make_pair_exercise(Workbench& bench, const Orders& ord
   return std::make_unique<PairExercise>(bench, orders);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -2,7 +2,7 @@
 
 #include "workloads/device/error.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 // More than about 128 copies behind a closed gate can deadlock.
@@ -119,4 +119,4 @@ void Sampler::keep_busy_until_all_finish(Exercise& exercise) {
   bench_.copies.drain();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

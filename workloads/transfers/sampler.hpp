@@ -3,7 +3,7 @@
 #include "workloads/checks/gate.hpp"
 #include "workloads/transfers/exercise.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // Warms an exercise up and takes its samples. Copies wait behind a gate until every rank has enqueued its
 // own.
@@ -28,4 +28,4 @@ class Sampler {
   std::unique_ptr<StreamEvent> messages_stop_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -4,7 +4,7 @@
 #include "workloads/checks/paths.hpp"
 #include "workloads/transfers/sampler.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 namespace {
 
 Abilities abilities_of(Rank& rank) {
@@ -73,4 +73,4 @@ record::Completed run_transfers(Rank& rank) {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -2,10 +2,10 @@
 
 #include "workloads/rank/rank.hpp"
 
-namespace mndiag {
+namespace mndiag::workload {
 
 // A rank of mnnvbandwidth or nvloom. It knows no test case: it carries out the coordinator's orders, round by
 // round.
 record::Completed run_transfers(Rank& rank);
 
-}  // namespace mndiag
+}  // namespace mndiag::workload

@@ -9,7 +9,7 @@
 #include "orchestrator/system/channel.hpp"
 #include "orchestrator/transport/protocol.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 
 #define MNDIAG_ENTRY(name) std::string name##_answer(std::string_view question);
 #include "answer.entries"
@@ -21,7 +21,7 @@ int run_answer(const std::string& topic) {
 #include "answer.entries"
 #undef MNDIAG_ENTRY
   };
-  message::Reply reply;
+  transport::message::Reply reply;
   try {
     std::string question;
     std::getline(std::cin, question);
@@ -30,12 +30,13 @@ int run_answer(const std::string& topic) {
   } catch (const std::exception& error) {
     reply.error = error.what();
   }
-  std::string line = encode_from_agent(reply);
-  if (line.size() + 100 > Channel::max_line_bytes)
-    line = encode_from_agent(message::Reply{.error = "the answer is past the limit of 4 MiB"});
+  std::string line = transport::encode_from_agent(reply);
+  if (line.size() + 100 > os::Channel::max_line_bytes)
+    line = transport::encode_from_agent(
+        transport::message::Reply{.error = "the answer is past the limit of 4 MiB"});
   fmt::print("{}\n", line);
   std::fflush(stdout);  // A thread that is stuck in the driver may hold up the exit.
   return 0;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -8,9 +8,9 @@
 
 #include <string>
 
-namespace mndiag {
+namespace mndiag::agent {
 
 // Reads the question from standard input, and writes a message::Reply to standard output.
 int run_answer(const std::string& topic);
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

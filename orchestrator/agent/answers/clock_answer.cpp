@@ -1,11 +1,11 @@
-#include "orchestrator/system/wall_clock.hpp"
 #include "orchestrator/transport/host_setup.hpp"
 #include "results/model/json.hpp"
+#include "results/model/wall_clock.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 
 std::string clock_answer(std::string_view /*question*/) {
-  return encode(ClockQuestion::Answer{seconds_since_1970()});
+  return encode(transport::ClockQuestion::Answer{seconds_since_1970()});
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

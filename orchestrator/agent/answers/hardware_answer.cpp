@@ -1,10 +1,10 @@
 #include "orchestrator/agent/answers/local_time.hpp"
-#include "orchestrator/agent/answers/sysfs.hpp"
 #include "orchestrator/agent/survey.hpp"
+#include "orchestrator/agent/sysfs.hpp"
+#include "results/model/host_facts.hpp"
 #include "results/model/json.hpp"
-#include "results/triage/triaged_host.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 
 std::string hardware_answer(std::string_view question) {
   HostHardware hardware{.time = local_time_text(), .pci_devices = read_pci_devices(sysfs_root())};
@@ -15,4 +15,4 @@ std::string hardware_answer(std::string_view question) {
   return encode(hardware);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

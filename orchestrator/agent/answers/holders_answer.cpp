@@ -6,31 +6,32 @@
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 namespace {
 
-HeldDevice use_of_device(Backend backend, const DeviceInfo& info) {
-  HeldDevice device{.backend = backend, .id = info.id, .uuid = info.uuid, .holder = find_holder(info.uuid)};
+transport::HeldDevice use_of_device(Backend backend, const DeviceInfo& info) {
+  transport::HeldDevice device{
+      .backend = backend, .id = info.id, .uuid = info.uuid, .holder = find_holder(info.uuid)};
   for (const auto& listed : info.processes) {
     if (const GpuProcess process = with_owner(listed); !is_ignored(process, {}))
       device.processes.push_back(process);
   }
-  if (!device.processes.empty()) device.state = DeviceUse::busy;
-  if (!info.unreadable.empty()) device.state = DeviceUse::unreadable;
-  if (device.holder) device.state = DeviceUse::reserved;
+  if (!device.processes.empty()) device.state = transport::DeviceUse::busy;
+  if (!info.unreadable.empty()) device.state = transport::DeviceUse::unreadable;
+  if (device.holder) device.state = transport::DeviceUse::reserved;
   return device;
 }
 
 }  // namespace
 
 std::string holders_answer(std::string_view text) {
-  const auto question = decode<HoldersQuestion>(text);
+  const auto question = decode<transport::HoldersQuestion>(text);
   const auto is_wanted = [&](int id) {
     return question.devices.empty() || std::ranges::count(question.devices, id) > 0;
   };
   Inventory inventory;
   if (question.backend == Backend::cuda) read_gpus(inventory);
-  HeldDevices answer{.driver_error = inventory.driver_error};
+  transport::HeldDevices answer{.driver_error = inventory.driver_error};
   for (const auto& gpu : inventory.devices) {
     if (is_wanted(gpu.id)) answer.devices.push_back(use_of_device(Backend::cuda, gpu));
   }
@@ -47,4 +48,4 @@ std::string holders_answer(std::string_view text) {
   return encode(answer);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

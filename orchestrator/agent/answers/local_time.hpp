@@ -4,7 +4,7 @@
 #include <ctime>
 #include <string>
 
-namespace mndiag {
+namespace mndiag::agent {
 
 // Now, in the host's own zone. The default is as 2026-01-31T03:00:00+0100.
 inline std::string local_time_text(const char* format = "%FT%T%z") {
@@ -15,4 +15,4 @@ inline std::string local_time_text(const char* format = "%FT%T%z") {
   return {text.data(), std::strftime(text.data(), text.size(), format, &parts)};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -10,14 +10,14 @@
 #include "results/model/text.hpp"
 #include "results/triage/perftest.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 namespace {
 
 // Memory comes from the NUMA node of the processor that first touches it. A far one would make a rail look
 // slow.
 void move_near_adapter(const std::string& adapter) {
   const std::string list =
-      read_small_file(sysfs_root() / "class/infiniband" / adapter / "device/local_cpulist");
+      os::read_small_file(sysfs_root() / "class/infiniband" / adapter / "device/local_cpulist");
   cpu_set_t near{};
   for (const auto range : words(list, ",")) {
     const auto ends = split(range, '-');
@@ -32,21 +32,22 @@ void move_near_adapter(const std::string& adapter) {
 
 std::string perftest_answer(std::string_view question) {
   constexpr std::size_t most_output = std::size_t{32} << 10U;
-  const auto end = decode<PerftestQuestion>(question);
-  Command command{.arguments = perftest_arguments(end)};
+  const auto end = decode<triage::PerftestQuestion>(question);
+  os::Command command{.arguments = triage::perftest_arguments(end)};
   command.arguments.insert(command.arguments.begin(), "ib_write_bw");
   move_near_adapter(end.adapter);
 
-  const auto deadline = from_now(Seconds(perftest_limit_seconds));
-  const auto last_attempt = from_now(Seconds(perftest_limit_seconds) / 2);
+  const auto deadline = os::from_now(os::Seconds(triage::perftest_limit_seconds));
+  const auto last_attempt = os::from_now(os::Seconds(triage::perftest_limit_seconds) / 2);
   while (true) {
-    PerftestRun run{.command = shell_command(command.arguments), .started = local_time_text()};
-    const Captured captured = run_and_capture(command, deadline - Clock::now());
+    triage::PerftestRun run{.command = shell_command(command.arguments), .started = local_time_text()};
+    const os::Captured captured = os::run_and_capture(command, deadline - os::Clock::now());
     run.output = captured.output.substr(0, most_output);
     run.timed_out = !captured.status;
-    if (end.server.empty() || !found_no_server(run.output) || Clock::now() > last_attempt) return encode(run);
+    if (end.server.empty() || !triage::found_no_server(run.output) || os::Clock::now() > last_attempt)
+      return encode(run);
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -4,14 +4,14 @@
 #include "orchestrator/transport/host_setup.hpp"
 #include "results/model/json.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 
 std::string program_answer(std::string_view question) {
-  const std::string path = decode<ProgramQuestion>(question).path;
-  ProgramQuestion::Answer answer;
-  if (std::error_code unreadable; find_program(path).empty())
+  const std::string path = decode<transport::ProgramQuestion>(question).path;
+  transport::ProgramQuestion::Answer answer;
+  if (std::error_code unreadable; os::find_program(path).empty())
     answer.error = std::filesystem::exists(path, unreadable) ? "is not an executable file" : "is missing";
   return encode(answer);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

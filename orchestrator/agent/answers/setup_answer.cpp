@@ -10,19 +10,19 @@
 #include <future>
 #include <set>
 
-#include "orchestrator/agent/answers/sysfs.hpp"
 #include "orchestrator/agent/survey.hpp"
+#include "orchestrator/agent/sysfs.hpp"
 #include "orchestrator/system/machine.hpp"
 #include "orchestrator/transport/host_setup.hpp"
 #include "orchestrator/transport/remote_command.hpp"
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 namespace setup_facts {
 namespace {
 
-constexpr Seconds command_patience = std::chrono::seconds(20);
+constexpr os::Seconds command_patience = std::chrono::seconds(20);
 
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder) {
   std::error_code absent;
@@ -32,38 +32,38 @@ std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder)
   return found;
 }
 
-void ask_mpirun(const std::string& path, HostSetup& setup) try {
-  const Captured said = run_and_capture({.arguments = {path, "--version"}}, command_patience);
+void ask_mpirun(const std::string& path, transport::HostSetup& setup) try {
+  const os::Captured said = os::run_and_capture({.arguments = {path, "--version"}}, command_patience);
   setup.mpirun_says = said.output.substr(0, 1000);
   if (said.status && said.status->success()) return;
   setup.mpirun_error =
       fmt::format("{} {}: {}", path, said.status ? said.status->describe() : "did not answer",
-                  last_words_of(said.output));
+                  transport::last_words_of(said.output));
 } catch (const std::system_error& error) {
   setup.mpirun_error = error.what();
 }
 
 // Empty if the command cannot be run, or does not end.
-std::string last_line_of(const Command& command, Seconds patience) try {
-  const Captured said = run_and_capture(command, patience);
-  return said.status ? last_words_of(said.output, 1) : "";
+std::string last_line_of(const os::Command& command, os::Seconds patience) try {
+  const os::Captured said = os::run_and_capture(command, patience);
+  return said.status ? transport::last_words_of(said.output, 1) : "";
 } catch (const std::system_error&) {
   return "";
 }
 
-void read_pci_bus(HostSetup& setup) {
+void read_pci_bus(transport::HostSetup& setup) {
   for (const auto& device : read_pci_devices(sysfs_root())) {
     if (device.is_nvidia_gpu()) setup.pci_gpus[device.address] = device.driver;
     if (device.vendor == "10de" && device.pci_class.starts_with("0680")) ++setup.nvswitches;
   }
 }
 
-void look_for_daemons(HostSetup& setup) {
+void look_for_daemons(transport::HostSetup& setup) {
   std::set<std::string> names;
   for (const auto& process : files_in("/proc")) {
-    if (parse_integer(process.filename().string())) names.insert(read_small_file(process / "comm"));
+    if (parse_integer(process.filename().string())) names.insert(os::read_small_file(process / "comm"));
   }
-  const bool all_are_visible = !read_small_file("/proc/1/comm").empty();
+  const bool all_are_visible = !os::read_small_file("/proc/1/comm").empty();
   const auto runs = [&](const std::string& name) -> std::optional<bool> {
     if (names.contains(name.substr(0, 15))) return true;  // The kernel keeps no more of a name.
     return all_are_visible ? std::optional(false) : std::nullopt;
@@ -72,9 +72,9 @@ void look_for_daemons(HostSetup& setup) {
   setup.imex_runs = runs("nvidia-imex");
 }
 
-void read_imex(HostSetup& setup) {
+void read_imex(transport::HostSetup& setup) {
   // The tool also fails on a healthy host whose daemon takes no commands, and then prints a sentence.
-  const std::string state = last_line_of({.arguments = {"nvidia-imex-ctl", "-q"}}, Seconds(5));
+  const std::string state = last_line_of({.arguments = {"nvidia-imex-ctl", "-q"}}, os::Seconds(5));
   if (std::ranges::all_of(state,
                           [](unsigned char c) { return std::isupper(c) != 0 || c == '_' || c == ' '; }))
     setup.imex_state = state;
@@ -91,7 +91,7 @@ void read_imex(HostSetup& setup) {
   std::ranges::sort(setup.imex_channels);
 }
 
-void read_memory_limits(HostSetup& setup) {
+void read_memory_limits(transport::HostSetup& setup) {
   // The limit does not bind root.
   if (rlimit limit{};
       geteuid() != 0 && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
@@ -106,7 +106,7 @@ void read_memory_limits(HostSetup& setup) {
 std::string call_back(const std::string& address, int port) {
   sockaddr_in head{.sin_family = AF_INET, .sin_port = htons(static_cast<std::uint16_t>(port))};
   if (inet_pton(AF_INET, address.c_str(), &head.sin_addr) != 1) return "";
-  const Descriptor connection(checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
+  const os::Descriptor connection(os::checked(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
   const timeval patience{.tv_sec = 4};  // Enough for three attempts.
   setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
   if (connect(connection.get(), reinterpret_cast<sockaddr*>(&head), sizeof head) == 0) return "";
@@ -118,9 +118,9 @@ std::string call_back(const std::string& address, int port) {
 
 std::string setup_answer(std::string_view question) {
   using namespace setup_facts;
-  const auto asked = decode<SetupQuestion>(question);
+  const auto asked = decode<transport::SetupQuestion>(question);
   auto call = std::async(std::launch::async, call_back, asked.call_back_address, asked.call_back_port);
-  HostSetup setup;
+  transport::HostSetup setup;
   if (!asked.mpirun.empty()) ask_mpirun(asked.mpirun, setup);
   if (asked.survey.backend == Backend::cuda) {
     const std::string nccl =
@@ -135,4 +135,4 @@ std::string setup_answer(std::string_view question) {
   return encode(setup);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -6,11 +6,11 @@
 #include "orchestrator/agent/answers/local_time.hpp"
 #include "orchestrator/agent/survey.hpp"
 #include "orchestrator/system/machine.hpp"
+#include "results/model/host_facts.hpp"
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
-#include "results/triage/triaged_host.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 namespace {
 
 // From NAME=VALUE items. Earlier ones win.
@@ -26,12 +26,12 @@ void add_nccl_settings(std::string_view text, char separator, Dictionary& settin
 // In NCCL's own order of precedence.
 Dictionary login_nccl_settings() {
   Dictionary settings;
-  add_nccl_settings(read_small_file("/proc/self/environ"), '\0', settings);
-  const std::string chosen = environment_variable("NCCL_CONF_FILE");
-  add_nccl_settings(
-      read_small_file(chosen.empty() ? home_directory() / ".nccl.conf" : std::filesystem::path(chosen)), '\n',
-      settings);
-  add_nccl_settings(read_small_file("/etc/nccl.conf"), '\n', settings);
+  add_nccl_settings(os::read_small_file("/proc/self/environ"), '\0', settings);
+  const std::string chosen = os::environment_variable("NCCL_CONF_FILE");
+  add_nccl_settings(os::read_small_file(chosen.empty() ? os::home_directory() / ".nccl.conf"
+                                                       : std::filesystem::path(chosen)),
+                    '\n', settings);
+  add_nccl_settings(os::read_small_file("/etc/nccl.conf"), '\n', settings);
   return settings;
 }
 
@@ -54,16 +54,16 @@ GpuDirect gpudirect_support(const std::string& kernel) {
   if (!exists(modules / "nvidia/taint", absent)) return GpuDirect::unknown;
   // The open driver, unlike the proprietary one, exports DMA-BUF. Enterprise kernels have it under older
   // numbers.
-  const bool is_open = !contains(read_small_file(modules / "nvidia/taint"), "P");
+  const bool is_open = !contains(os::read_small_file(modules / "nvidia/taint"), "P");
   if (!is_open) return GpuDirect::none;
   return strverscmp(kernel.c_str(), "5.12") >= 0 ? GpuDirect::dma_buf : GpuDirect::unknown;
 }
 
 void look_for_perftest(HostSoftware& software) {
-  software.perftest = find_program("ib_write_bw");
+  software.perftest = os::find_program("ib_write_bw");
   if (software.perftest.empty()) return;
   const auto answer_to = [&](const char* option) {
-    return run_and_capture({.arguments = {software.perftest, option}}, Seconds(10)).output;
+    return os::run_and_capture({.arguments = {software.perftest, option}}, os::Seconds(10)).output;
   };
   const std::string help = answer_to("--help");
   software.perftest_has_cuda = contains(help, "--use_cuda_bus_id");
@@ -77,17 +77,17 @@ void look_for_perftest(HostSoftware& software) {
 
 std::string software_answer(std::string_view question) {
   HostSoftware software{
-      .versions = {{"kernel", read_small_file("/proc/sys/kernel/osrelease")},
-                   {"BIOS", read_small_file(sysfs_root() / "class/dmi/id/bios_version")},
-                   {"mlx5 driver", read_small_file(sysfs_root() / "module/mlx5_core/version")},
+      .versions = {{"kernel", os::read_small_file("/proc/sys/kernel/osrelease")},
+                   {"BIOS", os::read_small_file(sysfs_root() / "class/dmi/id/bios_version")},
+                   {"mlx5 driver", os::read_small_file(sysfs_root() / "module/mlx5_core/version")},
                    {"NCCL", installed_nccl_version()}},
       .settings = login_nccl_settings(),
       .time_zone = local_time_text("%Z")};
   software.gpudirect = gpudirect_support(software.versions["kernel"]);
   for (const int pid : decode<SoftwareQuestion>(question).job_processes)
-    add_nccl_settings(read_small_file(fmt::format("/proc/{}/environ", pid)), '\0', software.job_settings);
+    add_nccl_settings(os::read_small_file(fmt::format("/proc/{}/environ", pid)), '\0', software.job_settings);
   look_for_perftest(software);
   return encode(software);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

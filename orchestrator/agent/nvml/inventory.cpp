@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <thread>
 
 #include "orchestrator/agent/gpu_driver.hpp"
 #include "orchestrator/agent/nvml/library.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 namespace {
 
 using NvmlText = std::array<char, NVML_DEVICE_UUID_V2_BUFFER_SIZE>;
@@ -67,6 +68,7 @@ void read_memory_state(nvmlDevice_t device, DeviceInfo& info) {
     info.ecc_enabled = current == NVML_FEATURE_ENABLED;
   }
   info.uncorrected_ecc_errors = nvml::ecc_errors(device, NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
+  info.corrected_ecc_errors = nvml::ecc_errors(device, NVML_MEMORY_ERROR_TYPE_CORRECTED).value_or(0);
   unsigned correctable = 0;
   unsigned uncorrectable = 0;
   unsigned is_pending = 0;
@@ -78,14 +80,47 @@ void read_memory_state(nvmlDevice_t device, DeviceInfo& info) {
   }
 }
 
-std::string recovery_action(nvmlDevice_t device) {
+void read_recovery_action(nvmlDevice_t device, DeviceInfo& info) {
   nvmlFieldValue_t field{};
   field.fieldId = NVML_FI_DEV_GET_GPU_RECOVERY_ACTION;
-  if (MNDIAG_NVML(nvmlDeviceGetFieldValues, device, 1, &field) != NVML_SUCCESS) return "";
+  if (MNDIAG_NVML(nvmlDeviceGetFieldValues, device, 1, &field) != NVML_SUCCESS) return;
   constexpr std::array actions{"", "a GPU reset", "a reboot", "its peer traffic drained",
                                "a drain and a GPU reset"};
+  constexpr std::uint64_t node_reboot = 2;
   const std::uint64_t action = nvml::field_value(field).value_or(0);
-  return action < actions.size() ? actions.at(action) : fmt::format("recovery action {}", action);
+  if (action == 0) return;
+  info.recovery_action =
+      action < actions.size() ? actions.at(action) : fmt::format("recovery action {}", action);
+  info.recovery = action == node_reboot ? Remedy::reboot : Remedy::reset_gpu;
+}
+
+void read_nvlinks(nvmlDevice_t device, DeviceInfo& info) {
+  const auto links = nvml::active_links(device);
+  if (!links) return;
+  info.active_nvlinks = static_cast<int>(links->size());
+  for (const auto& [counter, count] : nvml::link_errors(device, *links)) {
+    if (count > 0) info.nvlink_errors[counter.first] = std::max(info.nvlink_errors[counter.first], count);
+  }
+}
+
+void read_pcie(nvmlDevice_t device, DeviceInfo& info) {
+  unsigned width = 0;
+  unsigned max_width = 0;
+  unsigned max_generation = 0;
+  if (MNDIAG_NVML(nvmlDeviceGetCurrPcieLinkWidth, device, &width) != NVML_SUCCESS ||
+      MNDIAG_NVML(nvmlDeviceGetMaxPcieLinkWidth, device, &max_width) != NVML_SUCCESS ||
+      MNDIAG_NVML(nvmlDeviceGetMaxPcieLinkGeneration, device, &max_generation) != NVML_SUCCESS)
+    return;
+  info.pcie = {static_cast<int>(width), static_cast<int>(max_width), nvml::pcie_gigatransfers(device),
+               gigatransfers_of_generation(max_generation)};
+}
+
+void read_slowdowns(nvmlDevice_t device, DeviceInfo& info) {
+  info.temperature = nvml::temperature(device);
+  const unsigned long long first = nvml::slowdown_bits(device);
+  if (first == 0) return;
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  info.slowdowns = nvml::slowdowns_in(first & nvml::slowdown_bits(device));
 }
 
 // Returns the device's handle, or null if it cannot be used.
@@ -96,23 +131,24 @@ nvmlDevice_t read_gpu(DeviceInfo& info) {
   if (status == NVML_SUCCESS) {
     // A handle and a UUID may be remembered from before the GPU was lost; this asks the GPU itself.
     const nvmlReturn_t listed = nvml::compute_processes(device, info.processes);
-    if (listed == NVML_ERROR_GPU_IS_LOST || listed == NVML_ERROR_RESET_REQUIRED ||
-        listed == NVML_ERROR_UNKNOWN)
-      status = listed;
+    if (nvml::fault_of(listed) == DriverFault::lost) status = listed;
   }
   if (status != NVML_SUCCESS) {
     info.unreadable = nvml::describe(status);
+    info.fault = nvml::fault_of(status);
     return nullptr;
   }
   unsigned mig = 0;
   unsigned pending_mig = 0;
   info.mig = MNDIAG_NVML(nvmlDeviceGetMigMode, device, &mig, &pending_mig) == NVML_SUCCESS &&
              mig == NVML_DEVICE_MIG_ENABLE;
-  if (const auto links = nvml::active_links(device)) info.active_nvlinks = static_cast<int>(links->size());
+  read_nvlinks(device, info);
+  read_pcie(device, info);
+  read_slowdowns(device, info);
   read_fabric(device, info);
   read_chassis(device, info);
   read_memory_state(device, info);
-  info.recovery_action = recovery_action(device);
+  read_recovery_action(device, info);
   return device;
 }
 
@@ -126,7 +162,8 @@ bool joined_by_nvlink(nvmlDevice_t a, nvmlDevice_t b) {
 }  // namespace
 
 void read_gpus(Inventory& inventory) {
-  inventory.driver_error = nvml::start();
+  inventory.driver_error = nvml::start().text;
+  inventory.driver_fault = nvml::start().fault;
   if (!inventory.driver_error.empty()) return;
   if (NvmlText text{}; MNDIAG_NVML(nvmlSystemGetDriverVersion, text.data(), nvml_text_size) == NVML_SUCCESS) {
     inventory.driver_version = text.data();
@@ -138,6 +175,7 @@ void read_gpus(Inventory& inventory) {
   if (const nvmlReturn_t status = MNDIAG_NVML(nvmlDeviceGetCount_v2, &count); status != NVML_SUCCESS) {
     inventory.driver_error =
         fmt::format("the NVIDIA driver cannot count the GPUs: {}", nvml::describe(status));
+    inventory.driver_fault = nvml::fault_of(status);
     return;
   }
   std::vector<nvmlDevice_t> handles;
@@ -150,4 +188,4 @@ void read_gpus(Inventory& inventory) {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -5,8 +5,28 @@
 
 #include <array>
 
-namespace mndiag::nvml {
+namespace mndiag::agent::nvml {
 namespace {
+
+// A GPU has either the first three, before Blackwell, or the rest.
+constexpr std::array<std::pair<unsigned, const char*>, 9> link_fields{{
+    {NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY, "replay"},
+    {NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY, "recovery"},
+    {NVML_FI_DEV_NVLINK_ERROR_DL_CRC, "CRC"},
+    {NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS, "receive"},
+    {NVML_FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS, "integrity"},
+    {NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_SUCCESSFUL_EVENTS, "recovery"},
+    {NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_FAILED_EVENTS, "failed recovery"},
+    {NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_ERRORS, "effective"},
+    {NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS, "symbol"},
+}};
+
+constexpr std::array<std::pair<unsigned long long, Slowdown>, 4> slowdown_reasons{{
+    {nvmlClocksThrottleReasonHwSlowdown, Slowdown::hardware_slowdown},
+    {nvmlClocksEventReasonSwThermalSlowdown, Slowdown::software_thermal},
+    {nvmlClocksThrottleReasonHwThermalSlowdown, Slowdown::hardware_thermal},
+    {nvmlClocksThrottleReasonHwPowerBrakeSlowdown, Slowdown::power_brake},
+}};
 
 void* library() {
   static void* const handle = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -24,13 +44,27 @@ bool is_asleep(nvmlDevice_t device, unsigned link) {
 
 void* symbol(const char* name) { return library() != nullptr ? dlsym(library(), name) : nullptr; }
 
-const std::string& start() {
-  static const std::string error = []() -> std::string {
-    if (library() == nullptr) return "no NVIDIA driver: libnvidia-ml.so.1 cannot be loaded";
+const StartError& start() {
+  static const StartError error = []() -> StartError {
+    if (library() == nullptr)
+      return {DriverFault::absent, "no NVIDIA driver: libnvidia-ml.so.1 cannot be loaded"};
     const nvmlReturn_t status = MNDIAG_NVML(nvmlInit_v2);
-    return status == NVML_SUCCESS ? "" : fmt::format("the NVIDIA driver does not work: {}", describe(status));
+    if (status == NVML_SUCCESS) return {};
+    return {fault_of(status), fmt::format("the NVIDIA driver does not work: {}", describe(status))};
   }();
   return error;
+}
+
+DriverFault fault_of(nvmlReturn_t status) {
+  switch (status) {
+    case NVML_ERROR_DRIVER_NOT_LOADED: return DriverFault::absent;
+    case NVML_ERROR_NO_PERMISSION: return DriverFault::no_permission;
+    case NVML_ERROR_LIB_RM_VERSION_MISMATCH: return DriverFault::version_mismatch;
+    case NVML_ERROR_GPU_IS_LOST:
+    case NVML_ERROR_RESET_REQUIRED:
+    case NVML_ERROR_UNKNOWN: return DriverFault::lost;
+    default: return DriverFault::other;
+  }
 }
 
 std::string describe(nvmlReturn_t status) {
@@ -69,6 +103,52 @@ std::optional<std::uint64_t> field_value(const nvmlFieldValue_t& field) {
   }
 }
 
+LinkCounters link_errors(nvmlDevice_t device, const std::vector<unsigned>& links) {
+  std::vector<nvmlFieldValue_t> fields;
+  for (const unsigned link : links) {
+    for (const auto& field : link_fields) fields.push_back({.fieldId = field.first, .scopeId = link});
+  }
+  LinkCounters counters;
+  if (fields.empty() || MNDIAG_NVML(nvmlDeviceGetFieldValues, device, static_cast<int>(fields.size()),
+                                    fields.data()) != NVML_SUCCESS)
+    return counters;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (const auto value = field_value(fields[i]))
+      counters[{link_fields.at(i % link_fields.size()).second, links[i / link_fields.size()]}] = *value;
+  }
+  return counters;
+}
+
+unsigned long long slowdown_bits(nvmlDevice_t device) {
+  unsigned long long reasons = 0;
+  if (MNDIAG_NVML(nvmlDeviceGetCurrentClocksEventReasons, device, &reasons) == NVML_ERROR_FUNCTION_NOT_FOUND)
+    MNDIAG_NVML(nvmlDeviceGetCurrentClocksThrottleReasons, device, &reasons);
+  unsigned long long bits = 0;
+  for (const auto& reason : slowdown_reasons) bits |= reasons & reason.first;
+  return bits;
+}
+
+std::vector<Slowdown> slowdowns_in(unsigned long long bits) {
+  std::vector<Slowdown> found;
+  for (const auto& [bit, slowdown] : slowdown_reasons) {
+    if ((bits & bit) != 0) found.push_back(slowdown);
+  }
+  return found;
+}
+
+std::optional<int> temperature(nvmlDevice_t device) {
+  unsigned celsius = 0;
+  if (MNDIAG_NVML(nvmlDeviceGetTemperature, device, NVML_TEMPERATURE_GPU, &celsius) != NVML_SUCCESS)
+    return std::nullopt;
+  return static_cast<int>(celsius);
+}
+
+double pcie_gigatransfers(nvmlDevice_t device) {
+  unsigned generation = 0;
+  MNDIAG_NVML(nvmlDeviceGetCurrPcieLinkGeneration, device, &generation);
+  return gigatransfers_of_generation(generation);
+}
+
 nvmlReturn_t compute_processes(nvmlDevice_t device, std::vector<GpuProcess>& processes) {
   std::vector<nvmlProcessInfo_t> infos;
   unsigned count = 0;
@@ -87,4 +167,4 @@ nvmlReturn_t compute_processes(nvmlDevice_t device, std::vector<GpuProcess>& pro
   return status;
 }
 
-}  // namespace mndiag::nvml
+}  // namespace mndiag::agent::nvml

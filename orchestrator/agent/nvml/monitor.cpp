@@ -6,31 +6,8 @@
 #include "orchestrator/agent/gpu_driver.hpp"
 #include "orchestrator/agent/nvml/library.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 namespace {
-
-using Counters = std::map<std::pair<std::string, unsigned>, std::uint64_t>;  // By name and link.
-
-// A GPU has either the first three, before Blackwell, or the rest.
-constexpr std::array<std::pair<unsigned, const char*>, 9> link_fields{{
-    {NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY, "replay"},
-    {NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY, "recovery"},
-    {NVML_FI_DEV_NVLINK_ERROR_DL_CRC, "CRC"},
-    {NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS, "receive"},
-    {NVML_FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS, "integrity"},
-    {NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_SUCCESSFUL_EVENTS, "recovery"},
-    {NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_FAILED_EVENTS, "failed recovery"},
-    {NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_ERRORS, "effective"},
-    {NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS, "symbol"},
-}};
-
-// The power cap is left out, since a healthy GPU reaches it under this load.
-constexpr std::array<std::pair<unsigned long long, const char*>, 4> slowdown_reasons{{
-    {nvmlClocksThrottleReasonHwSlowdown, "hardware slowdown"},
-    {nvmlClocksEventReasonSwThermalSlowdown, "software thermal"},
-    {nvmlClocksThrottleReasonHwThermalSlowdown, "hardware thermal"},
-    {nvmlClocksThrottleReasonHwPowerBrakeSlowdown, "power brake"},
-}};
 
 std::uint64_t growth(std::optional<std::uint64_t> before, std::optional<std::uint64_t> now) {
   return before && now && *now > *before ? *now - *before : 0;
@@ -44,7 +21,7 @@ class MonitoredGpu {
     corrected_ = nvml::ecc_errors(device_, NVML_MEMORY_ERROR_TYPE_CORRECTED);
     uncorrected_ = nvml::ecc_errors(device_, NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
     links_ = nvml::active_links(device_).value_or(std::vector<unsigned>{});
-    link_errors_ = read_link_errors();
+    link_errors_ = nvml::link_errors(device_, links_);
   }
 
   [[nodiscard]] nvmlDevice_t handle() const { return status_ == NVML_SUCCESS ? device_ : nullptr; }
@@ -58,29 +35,12 @@ class MonitoredGpu {
     } else {
       sample_errors();
       sample_clocks();
+      if (!processes.empty()) sample_pcie();
     }
     return {health_, std::move(processes)};
   }
 
  private:
-  [[nodiscard]] Counters read_link_errors() const {
-    std::vector<nvmlFieldValue_t> fields;
-    for (const unsigned link : links_) {
-      for (const auto& field : link_fields) fields.push_back({.fieldId = field.first, .scopeId = link});
-    }
-    Counters counters;
-    if (fields.empty() || MNDIAG_NVML(nvmlDeviceGetFieldValues, device_, static_cast<int>(fields.size()),
-                                      fields.data()) != NVML_SUCCESS) {
-      return counters;
-    }
-    for (std::size_t i = 0; i < fields.size(); ++i) {
-      const auto value = nvml::field_value(fields[i]);
-      if (value)
-        counters[{link_fields.at(i % link_fields.size()).second, links_[i / link_fields.size()]}] = *value;
-    }
-    return counters;
-  }
-
   // Counts only ever rise, so that a reading which fails loses nothing.
   void sample_errors() {
     const auto raise = [](auto& kept, auto seen) { kept = std::max(kept, seen); };
@@ -92,7 +52,7 @@ class MonitoredGpu {
       raise(health_.nvlinks_lost, static_cast<int>(links_.size()) - static_cast<int>(links->size()));
     }
     std::map<std::string, std::uint64_t> totals;
-    for (const auto& [key, count] : read_link_errors()) {
+    for (const auto& [key, count] : nvml::link_errors(device_, links_)) {
       if (const auto before = link_errors_.find(key); before != link_errors_.end())
         totals[key.first] += growth(before->second, count);
     }
@@ -102,21 +62,17 @@ class MonitoredGpu {
   }
 
   void sample_clocks() {
-    if (unsigned celsius = 0;
-        MNDIAG_NVML(nvmlDeviceGetTemperature, device_, NVML_TEMPERATURE_GPU, &celsius) == NVML_SUCCESS) {
-      health_.max_temperature = std::max(health_.max_temperature.value_or(0), static_cast<int>(celsius));
-    }
-    unsigned long long reasons = 0;
-    if (MNDIAG_NVML(nvmlDeviceGetCurrentClocksEventReasons, device_, &reasons) ==
-        NVML_ERROR_FUNCTION_NOT_FOUND) {
-      MNDIAG_NVML(nvmlDeviceGetCurrentClocksThrottleReasons, device_, &reasons);
-    }
-    // Twice in a row, since a mere change of clocks can show as a slowdown for a moment.
-    const unsigned long long lasting = reasons & std::exchange(last_reasons_, reasons);
-    for (const auto& [bit, name] : slowdown_reasons) {
-      if ((lasting & bit) != 0 && std::ranges::count(health_.slowdowns, name) == 0)
-        health_.slowdowns.emplace_back(name);
-    }
+    health_.max_temperature = std::max(health_.max_temperature, nvml::temperature(device_));
+    const unsigned long long bits = nvml::slowdown_bits(device_);
+    lasting_bits_ |= bits & std::exchange(last_bits_, bits);
+    health_.slowdowns = nvml::slowdowns_in(lasting_bits_);
+  }
+
+  // An idle GPU lowers its link's speed, and takes a moment to raise it.
+  void sample_pcie() {
+    const double now = nvml::pcie_gigatransfers(device_);
+    if (const double before = std::exchange(last_gigatransfers_, now); before > 0)
+      health_.pcie_gigatransfers = std::max({health_.pcie_gigatransfers, before, now});
   }
 
   nvmlDevice_t device_ = nullptr;
@@ -124,8 +80,10 @@ class MonitoredGpu {
   std::optional<std::uint64_t> corrected_;
   std::optional<std::uint64_t> uncorrected_;
   std::vector<unsigned> links_;
-  Counters link_errors_;
-  unsigned long long last_reasons_ = 0;
+  nvml::LinkCounters link_errors_;
+  unsigned long long last_bits_ = 0;
+  unsigned long long lasting_bits_ = 0;
+  double last_gigatransfers_ = 0;
   record::Health health_;
 };
 
@@ -170,7 +128,7 @@ class NvmlMonitor final : public GpuMonitor {
 }  // namespace
 
 std::unique_ptr<GpuMonitor> monitor_gpus(const std::vector<std::string>& uuids) {
-  return nvml::start().empty() ? std::make_unique<NvmlMonitor>(uuids) : nullptr;
+  return nvml::start().text.empty() ? std::make_unique<NvmlMonitor>(uuids) : nullptr;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -1,6 +1,6 @@
 #include "orchestrator/agent/gpu_driver.hpp"
 
-namespace mndiag {
+namespace mndiag::agent {
 
 void read_gpus(Inventory& inventory) {
   inventory.driver_error = "this mndiag was built without a CUDA toolkit, so it cannot use a driver or GPUs";
@@ -8,4 +8,4 @@ void read_gpus(Inventory& inventory) {
 
 std::unique_ptr<GpuMonitor> monitor_gpus(const std::vector<std::string>& /*uuids*/) { return nullptr; }
 
-}  // namespace mndiag
+}  // namespace mndiag::agent

@@ -6,7 +6,7 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 std::string new_attempt_id() {
@@ -34,7 +34,7 @@ Json Attempts::create(AttemptScope scope) {
   attempt->id = new_attempt_id();
   attempt->job_id = scope.job_id;
   attempt->created = std::chrono::system_clock::now();
-  attempt->expires = now_() + std::chrono::duration_cast<Clock::duration>(limits_.age);
+  attempt->expires = now_() + std::chrono::duration_cast<os::Clock::duration>(limits_.age);
   attempt->analysis.emplace(rules_, std::move(scope));
   attempts_[attempt->id] = attempt;
   return description(*attempt);
@@ -125,4 +125,4 @@ std::unique_lock<std::mutex> Attempts::lock_and_expire() {
   return lock;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

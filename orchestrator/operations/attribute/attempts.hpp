@@ -9,18 +9,18 @@
 #include "results/attribution/analysis.hpp"
 #include "results/model/json.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 struct RestLimits {
   std::size_t header_bytes = std::size_t{32} << 10U;
-  Seconds header_time{10};
+  os::Seconds header_time{10};
   std::size_t request_bytes = std::size_t{16} << 20U;
-  Seconds body_time{60};  // Of a request, and again of its reply.
+  os::Seconds body_time{60};  // Of a request, and again of its reply.
   std::size_t attempt_bytes = std::size_t{256} << 20U;
   std::size_t total_bytes = std::size_t{4} << 30U;
   std::size_t sources = 65536;  // Of one attempt.
   std::size_t attempts = 64;
-  Seconds age = std::chrono::hours(24);
+  os::Seconds age = std::chrono::hours(24);
 };
 
 // A request that is refused, with HTTP's status for it.
@@ -39,8 +39,8 @@ struct LogObservation {
 // Any thread may call these. They throw RestError, and then have changed nothing.
 class Attempts {
  public:
-  using Now = std::function<Clock::time_point()>;
-  Attempts(RuleSet rules, const RestLimits& limits, Now now = Clock::now);
+  using Now = std::function<os::Clock::time_point()>;
+  Attempts(RuleSet rules, const RestLimits& limits, Now now = os::Clock::now);
 
   // These three return the attempt's description.
   Json create(AttemptScope scope);
@@ -58,7 +58,7 @@ class Attempts {
     std::string id;
     std::string job_id;
     std::chrono::system_clock::time_point created;
-    Clock::time_point expires;
+    os::Clock::time_point expires;
     std::size_t bytes = 0;
     std::set<std::string> sources;
 
@@ -79,4 +79,4 @@ class Attempts {
   std::map<std::string, std::shared_ptr<Attempt>> attempts_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

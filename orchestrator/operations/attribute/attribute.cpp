@@ -6,13 +6,13 @@
 #include "orchestrator/operations/attribute/collection_window.hpp"
 #include "orchestrator/operations/attribute/job_state.hpp"
 #include "orchestrator/run/head.hpp"
-#include "orchestrator/run/host_snapshots.hpp"
 #include "orchestrator/slurm/jobs.hpp"
 #include "orchestrator/system/signals.hpp"
+#include "results/attribution/host_snapshots.hpp"
 #include "results/model/text.hpp"
 #include "results/storage/diagnoses.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 std::optional<UserTime> as_user_time(std::optional<std::chrono::system_clock::time_point> time) {
@@ -33,9 +33,9 @@ std::string utc_text_of(double time) {
 // The state of an attempt that Slurm has replaced with another, and whose hosts and times it has forgotten.
 constexpr std::string_view earlier_attempt = "REQUEUED";
 
-std::optional<SlurmJob> look_up_job(const AttributeRequest& request) {
+std::optional<slurm::SlurmJob> look_up_job(const AttributeRequest& request) {
   if (request.slurm_job.empty()) return std::nullopt;
-  SlurmJob job = slurm_job(request.slurm_job);
+  slurm::SlurmJob job = slurm::slurm_job(request.slurm_job);
   const bool waits = job.state == "PENDING" || job.state.starts_with("REQUEUE");
   if (waits && job.restarts == 0)
     throw_usage(fmt::format("job {} has not started", job.id), "Try again once it has run.");
@@ -47,14 +47,14 @@ std::optional<SlurmJob> look_up_job(const AttributeRequest& request) {
         fmt::format("job {} was requeued, and Slurm no longer lists the earlier attempt's hosts", job.id),
         "Name them with --hostList.");
   }
-  return SlurmJob{.id = job.id,
-                  .address = job.address,
-                  .state = std::string(earlier_attempt),
-                  .restarts = job.restarts - 1,
-                  .output_files = job.output_files};
+  return slurm::SlurmJob{.id = job.id,
+                         .address = job.address,
+                         .state = std::string(earlier_attempt),
+                         .restarts = job.restarts - 1,
+                         .output_files = job.output_files};
 }
 
-AttemptScope scope_of(const AttributeRequest& request, const std::optional<SlurmJob>& job) {
+AttemptScope scope_of(const AttributeRequest& request, const std::optional<slurm::SlurmJob>& job) {
   AttemptScope scope{request.hosts, request.since, request.until};
   if (!job) return scope;
   scope.job_id = job->id;
@@ -66,7 +66,7 @@ AttemptScope scope_of(const AttributeRequest& request, const std::optional<Slurm
 
 class Attributor {
  public:
-  Attributor(const AttributeRequest& request, const OnProgress& on_progress)
+  Attributor(const AttributeRequest& request, const run::OnProgress& on_progress)
       : request_(request),
         on_progress_(on_progress),
         rules_(request.rules),
@@ -77,7 +77,7 @@ class Attributor {
 
   AttributeResult perform() {
     analysis_.on_progress([this] {
-      if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
+      if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
       if (on_progress_) on_progress_({.step = "reading the logs"});
     });
     paths_ = request_.paths;
@@ -85,7 +85,7 @@ class Attributor {
     for (const auto& path : paths_) analysis_.add_path(path);
     AttributeResult result;
     if (!scope_.hosts.empty()) result.snapshot = collect();
-    if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
+    if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
     result.attribution = analysis_.attribution();
     if (request_.record) record(result.attribution);
     auto& notices = result.attribution.notices;
@@ -95,7 +95,7 @@ class Attributor {
 
  private:
   void read_job() {
-    if (job_->state != earlier_attempt) store_.add("", "sacct", slurm_job_accounting(*job_));
+    if (job_->state != earlier_attempt) store_.add("", "sacct", slurm::slurm_job_accounting(*job_));
     if (job_->output_files.empty() && paths_.empty())
       analysis_.add_unreadable("the job's output", "Slurm does not know where it is; name the file");
     for (const auto& file : job_->output_files) {
@@ -139,11 +139,11 @@ class Attributor {
     return std::move(collected.second_look);
   }
 
-  EvidenceQuestion window_of(const Attribution& so_far, std::optional<double> last_output) {
+  SnapshotQuestion window_of(const Attribution& so_far, std::optional<double> last_output) {
     CollectionTimes times{.started = attempt_time(scope_.since, so_far.attempt.started)};
     if (!slurm_runs_it()) times.ended = attempt_time(scope_.until, so_far.attempt.ended);
     if (!slurm_runs_it() && !scope_.until) times.last_output = last_output;
-    EvidenceQuestion question = question_for(times, epoch_time());
+    SnapshotQuestion question = question_for(times, epoch_time());
     if (!times.started) {
       notices_.push_back(
           fmt::format("The attempt's start is unknown, so the hosts' logs were read from {} on. "
@@ -159,7 +159,7 @@ class Attributor {
     JobState state = suspended ? JobState{.notice = "Slurm has suspended the job."}
                                : judge_running_job(collected.first_look, collected.second_look, silence,
                                                    request_.hang_seconds);
-    for (const auto& [host, lines] : state.lines) store_.add(host, "processes", lines);
+    for (const auto& [host, facts] : state.facts) store_.add(host, "processes", facts);
     if (!state.notice.empty()) notices_.push_back(std::move(state.notice));
     // Ranks that outlive a crash for a while do not undo it.
     if (job_ || state.outcome == JobOutcome::hung || so_far.outcome != JobOutcome::failed)
@@ -185,26 +185,27 @@ class Attributor {
   }
 
   void record(const Attribution& attribution) try {
-    record_diagnosis(state_directory(request_.state_dir), attempt_key(attribution), attribution);
+    storage::record_diagnosis(run::state_directory(request_.state_dir), attempt_key(attribution),
+                              attribution);
   } catch (const CannotProceed& error) {
     notices_.push_back(fmt::format("The diagnosis is not in the history: {}", error.what()));
   }
 
   const AttributeRequest& request_;
-  const OnProgress& on_progress_;
+  const run::OnProgress& on_progress_;
   RuleSet rules_;
-  std::optional<SlurmJob> job_;
+  std::optional<slurm::SlurmJob> job_;
   AttemptScope scope_;
   Analysis analysis_;
-  EvidenceStore store_;
+  CollectedLogs store_;
   std::vector<std::string> paths_;
   std::vector<std::string> notices_;
 };
 
 }  // namespace
 
-AttributeResult attribute(const AttributeRequest& request, const OnProgress& on_progress) {
+AttributeResult attribute(const AttributeRequest& request, const run::OnProgress& on_progress) {
   return Attributor(request, on_progress).perform();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

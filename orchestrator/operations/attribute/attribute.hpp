@@ -2,10 +2,10 @@
 #pragma once
 
 #include "orchestrator/run/request.hpp"
-#include "orchestrator/transport/host_evidence.hpp"
 #include "results/attribution/analysis.hpp"
+#include "results/model/host_snapshot.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 struct AttributeRequest {
   std::vector<std::string> paths;  // On this machine. They are streamed, since they may be huge.
@@ -14,7 +14,7 @@ struct AttributeRequest {
   std::optional<UserTime> since;
   std::optional<UserTime> until;
   std::vector<RuleFile> rules;
-  Access access;
+  transport::Access access;
   double stall_seconds = 15;
   double hang_seconds = 600;  // A running job whose output is silent for so long is hung.
   std::string save_dir;       // Where to keep what was collected; empty for nowhere.
@@ -38,6 +38,6 @@ struct AttributeResult {
 
 // It changes nothing on the hosts. Throws CannotProceed, though not for an input or a host that cannot be
 // read while others can.
-AttributeResult attribute(const AttributeRequest& request, const OnProgress& on_progress);
+AttributeResult attribute(const AttributeRequest& request, const run::OnProgress& on_progress);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

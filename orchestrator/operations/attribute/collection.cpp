@@ -2,21 +2,21 @@
 
 #include <span>
 
-#include "orchestrator/run/host_snapshots.hpp"
 #include "orchestrator/run/questions.hpp"
 #include "orchestrator/system/signals.hpp"
+#include "results/attribution/host_snapshots.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 // Bounds the answers that are in memory at once.
 constexpr std::size_t hosts_at_once = 256;
-constexpr Seconds time_between_looks(2);
-constexpr Seconds time_to_send(5);
+constexpr os::Seconds time_between_looks(2);
+constexpr os::Seconds time_to_send(5);
 
 class Collector {
  public:
-  Collector(const CollectionPlan& plan, EvidenceStore& store, const OnProgress& on_progress)
+  Collector(const CollectionPlan& plan, CollectedLogs& store, const run::OnProgress& on_progress)
       : plan_(plan), store_(store), on_progress_(on_progress) {}
 
   Collected collect() {
@@ -33,21 +33,21 @@ class Collector {
 
  private:
   void collect_from(const std::vector<std::string>& hosts) {
-    EventLoop loop;
-    Fleet fleet(loop, hosts, plan_.access, Seconds(plan_.stall_seconds));
+    os::EventLoop loop;
+    run::Fleet fleet(loop, hosts, plan_.access, os::Seconds(plan_.stall_seconds));
     fleet.on_tick = [this] { tick(); };
     fleet.connect();
 
-    EvidenceQuestion question = plan_.question;
+    SnapshotQuestion question = plan_.question;
     question.asked = epoch_time();
-    const Seconds patience = Seconds(question.seconds) + time_to_send;
-    const auto answers = ask_every_host(fleet, question, patience);
+    const os::Seconds patience = os::Seconds(question.seconds) + time_to_send;
+    const auto answers = run::ask_every_host(fleet, question, patience);
     const double answered = epoch_time();
     const auto clock = [&](std::size_t host) {
       return clock_of(*answers[host].value, question.asked, answered);
     };
 
-    std::vector<std::optional<EvidenceQuestion>> again(hosts.size());
+    std::vector<std::optional<SnapshotQuestion>> again(hosts.size());
     for (std::size_t host = 0; host < hosts.size(); ++host) {
       if (answers[host].value &&
           note_processes(hosts[host], *answers[host].value, clock(host), collected_.first_look))
@@ -57,9 +57,9 @@ class Collector {
                        .slurm_job = question.slurm_job,
                        .seconds = question.seconds};
     }
-    if (std::ranges::any_of(again, &std::optional<EvidenceQuestion>::has_value))
-      fleet.wait_until([] { return false; }, from_now(time_between_looks));
-    const auto second = ask_hosts(fleet, again, patience);
+    if (std::ranges::any_of(again, &std::optional<SnapshotQuestion>::has_value))
+      fleet.wait_until([] { return false; }, os::from_now(time_between_looks));
+    const auto second = run::ask_hosts(fleet, again, patience);
 
     for (std::size_t host = 0; host < hosts.size(); ++host) {
       if (!answers[host].value) {
@@ -93,7 +93,7 @@ class Collector {
     aliases_[host] = aliases_of(snapshot);
     store_.analysis().set_clock(host, clock);
     store_.analysis().add_text(host + ":kernel", "", host);  // A quiet log is evidence too.
-    store_.add(host, "gpus", state_lines(snapshot));
+    store_.add(host, "gpus", facts_about_gpus(snapshot));
     take_logs(host, snapshot);
   }
 
@@ -110,7 +110,7 @@ class Collector {
     if (aliases_.empty() || plan_.question.slurm_job.empty() || !plan_.question.counters) return;
     for (const auto& problem : collected_.unreached) {
       if (problem.stage == Stage::connection)
-        store_.add(problem.host, "reach", "host " + problem.host + " could not be reached for its logs\n");
+        store_.add(problem.host, "reach", std::vector{fact_of_no_answer(problem.host)});
     }
   }
 
@@ -120,15 +120,15 @@ class Collector {
   }
 
   void tick() const {
-    if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
+    if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
     if (!on_progress_) return;
     on_progress_({.step = "collecting from the hosts",
                   .fraction = static_cast<double>(hosts_done_) / static_cast<double>(plan_.hosts.size())});
   }
 
   const CollectionPlan& plan_;
-  EvidenceStore& store_;
-  const OnProgress& on_progress_;
+  CollectedLogs& store_;
+  const run::OnProgress& on_progress_;
   std::size_t hosts_done_ = 0;
   std::map<std::string, std::vector<std::string>> aliases_;
   Collected collected_;
@@ -136,9 +136,9 @@ class Collector {
 
 }  // namespace
 
-Collected collect_from_hosts(const CollectionPlan& plan, EvidenceStore& store,
-                             const OnProgress& on_progress) {
+Collected collect_from_hosts(const CollectionPlan& plan, CollectedLogs& store,
+                             const run::OnProgress& on_progress) {
   return Collector(plan, store, on_progress).collect();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "orchestrator/operations/attribute/attribute.hpp"
-#include "orchestrator/operations/attribute/evidence_store.hpp"
+#include "orchestrator/operations/attribute/collected_logs.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 struct CollectionPlan {
   std::vector<std::string> hosts;
-  Access access;
+  transport::Access access;
   double stall_seconds = 15;
-  EvidenceQuestion question;
+  SnapshotQuestion question;
   // A process that started after this, by the head's clock, is another job's.
   std::optional<double> started_by;
 };
@@ -22,6 +22,7 @@ struct Collected {
 };
 
 // A host that does not answer, or does so in part, is recorded as unreadable. Throws after an interruption.
-Collected collect_from_hosts(const CollectionPlan& plan, EvidenceStore& store, const OnProgress& on_progress);
+Collected collect_from_hosts(const CollectionPlan& plan, CollectedLogs& store,
+                             const run::OnProgress& on_progress);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

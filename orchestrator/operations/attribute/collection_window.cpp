@@ -2,11 +2,11 @@
 
 #include <filesystem>
 
-#include "orchestrator/run/host_snapshots.hpp"
+#include "results/attribution/host_snapshots.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
-EvidenceQuestion question_for(const CollectionTimes& times, double now) {
+SnapshotQuestion question_for(const CollectionTimes& times, double now) {
   constexpr double margin = 600;  // For what led up to the start, and what was logged late.
   constexpr double hour = 3600;
   // A log's last stamp need not be on its last line.
@@ -42,4 +42,4 @@ std::optional<double> last_written(const std::vector<std::string>& paths) {
   return newest;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

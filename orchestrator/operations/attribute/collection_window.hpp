@@ -1,10 +1,10 @@
 // Which part of the hosts' logs to ask for.
 #pragma once
 
-#include "orchestrator/transport/host_evidence.hpp"
 #include "results/attribution/analysis.hpp"
+#include "results/model/host_snapshot.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // Times are seconds since 1970.
 struct CollectionTimes {
@@ -14,9 +14,9 @@ struct CollectionTimes {
 };
 
 // The window, and whether the hosts' present state still bears on the attempt.
-EvidenceQuestion question_for(const CollectionTimes& times, double now);
+SnapshotQuestion question_for(const CollectionTimes& times, double now);
 
 // When the newest file among them, or in them, was written. Unknown with standard input.
 std::optional<double> last_written(const std::vector<std::string>& paths);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

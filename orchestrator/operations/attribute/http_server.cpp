@@ -13,7 +13,7 @@
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 // Each has a thread to itself, since an attribution can take seconds. The others wait in the kernel's queue.
@@ -56,7 +56,8 @@ MHD_Result send_reply(MHD_Connection* connection, RestReply reply) {
 // Closing with unread input resets the connection, and the client would never see why it was refused.
 void discard_input(int socket) {
   std::array<char, 65536> unread{};
-  for (const auto deadline = from_now(Seconds(2)); Clock::now() < deadline && interruption() == 0;) {
+  for (const auto deadline = os::from_now(os::Seconds(2));
+       os::Clock::now() < deadline && os::interruption() == 0;) {
     pollfd input{socket, POLLIN, 0};
     if (poll(&input, 1, 100) > 0 && recv(socket, unread.data(), unread.size(), MSG_DONTWAIT) <= 0) return;
   }
@@ -66,7 +67,7 @@ void discard_input(int socket) {
 
 class HttpServer::Clients {
  public:
-  Clients(const Descriptor& listener, const RestApi& api, const RestLimits& limits)
+  Clients(const os::Descriptor& listener, const RestApi& api, const RestLimits& limits)
       : api_(api), limits_(limits), daemon_(start(listener), MHD_stop_daemon) {
     if (!daemon_)
       throw CannotProceed(Stage::launch, "the REST service could not start its threads",
@@ -76,20 +77,20 @@ class HttpServer::Clients {
   void drop_late() {
     const std::scoped_lock lock(mutex_);
     for (const auto& [socket, exchange] : exchanges_) {
-      if (Clock::now() > exchange.deadline) shutdown(socket, SHUT_RDWR);
+      if (os::Clock::now() > exchange.deadline) shutdown(socket, SHUT_RDWR);
     }
   }
 
  private:
   // Its connection's thread owns it, except that the deadline is under the mutex.
   struct Exchange {
-    Clock::time_point deadline;
+    os::Clock::time_point deadline;
     RestRequest request;
     std::optional<RequestBody> body;  // Once the headers are accepted.
   };
 
   // Unless it is lenient, version 1 empties a parameter that has a bare %, as in slurm-%j.out.
-  MHD_Daemon* start(const Descriptor& listener) {
+  MHD_Daemon* start(const os::Descriptor& listener) {
     return MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, on_request, this,
                             MHD_OPTION_LISTEN_SOCKET, fcntl(listener.get(), F_DUPFD_CLOEXEC, 0),  //
                             MHD_OPTION_THREAD_POOL_SIZE, clients_at_once,                         //
@@ -138,10 +139,10 @@ class HttpServer::Clients {
     return MHD_NO;
   }
 
-  Exchange& allow(int socket, Seconds time) {
+  Exchange& allow(int socket, os::Seconds time) {
     const std::scoped_lock lock(mutex_);
     Exchange& exchange = exchanges_[socket];
-    exchange.deadline = from_now(time);
+    exchange.deadline = os::from_now(time);
     return exchange;
   }
 
@@ -176,11 +177,11 @@ class HttpServer::Clients {
   std::unique_ptr<MHD_Daemon, decltype(&MHD_stop_daemon)> daemon_;  // Last, as its threads use the rest.
 };
 
-HttpServer::HttpServer(const Descriptor& listener, const RestApi& api, const RestLimits& limits)
+HttpServer::HttpServer(const os::Descriptor& listener, const RestApi& api, const RestLimits& limits)
     : clients_(std::make_unique<Clients>(listener, api, limits)) {}
 
 HttpServer::~HttpServer() = default;
 
 void HttpServer::drop_late_clients() { clients_->drop_late(); }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

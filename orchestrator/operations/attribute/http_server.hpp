@@ -5,12 +5,12 @@
 
 #include "orchestrator/operations/attribute/rest_api.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 class HttpServer {
  public:
   // Answers on threads of its own for as long as it exists. Throws CannotProceed.
-  HttpServer(const Descriptor& listener, const RestApi& api, const RestLimits& limits);
+  HttpServer(const os::Descriptor& listener, const RestApi& api, const RestLimits& limits);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();
@@ -23,4 +23,4 @@ class HttpServer {
   std::unique_ptr<Clients> clients_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -8,7 +8,7 @@
 #include "orchestrator/operations/attribute/service_settings.hpp"
 #include "orchestrator/system/signals.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 RuleSet rules_from(const std::vector<std::string>& paths) {
@@ -33,7 +33,7 @@ struct HttpService::Parts {
   std::optional<ServiceAccount> account;
   Attempts attempts;
   RestApi api;
-  Descriptor listener;
+  os::Descriptor listener;
 };
 
 HttpService::HttpService(const HttpServiceOptions& options, const RestLimits& limits)
@@ -47,11 +47,11 @@ void HttpService::serve() {
   if (parts_->account) become(*parts_->account);
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   HttpServer server(parts_->listener, parts_->api, parts_->limits);
-  while (interruption() == 0) {
+  while (os::interruption() == 0) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     server.drop_late_clients();
     parts_->attempts.remove_expired();
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -7,7 +7,7 @@
 
 #include "orchestrator/operations/attribute/attempts.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 struct HttpServiceOptions {
   std::string address;  // PORT or :PORT for loopback, or HOST:PORT. Port 0 takes any that is free.
@@ -36,4 +36,4 @@ class HttpService {
   std::unique_ptr<Parts> parts_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

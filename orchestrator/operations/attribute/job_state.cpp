@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "orchestrator/run/host_snapshots.hpp"
+#include "results/attribution/host_snapshots.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 bool is_stopped(const JobProcess& process) { return process.state == "T" || process.state == "t"; }
@@ -37,18 +37,18 @@ JobState judge_running_job(const std::vector<HostProcesses>& earlier, const std:
       if (!process.rank || !(is_stopped(process) || may_be_stuck) || !has_stood_still(host, process, earlier))
         continue;
       stopped += is_stopped(process) ? 1 : 0;
-      state.lines[host] += process_line(process);
+      state.facts[host].push_back(fact_about(process));
     }
   }
   if (stopped > 0 && stopped == ranks)
     return {.notice = "Every rank is stopped, so the job was suspended, and no host is to blame for that."};
   if (is_silent || stopped > 0) state.outcome = JobOutcome::hung;
   if (is_silent) state.notice = fmt::format("The job's output has been silent for {:.0f} s.", *silence);
-  if (later.size() > 1 && state.lines.size() == later.size()) {
-    state.lines.clear();
+  if (later.size() > 1 && state.facts.size() == later.size()) {
+    state.facts.clear();
     state.notice = "Every host has a rank that is stopped or stuck in the kernel, so they share the cause.";
   }
   return state;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

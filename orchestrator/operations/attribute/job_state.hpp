@@ -2,12 +2,13 @@
 #pragma once
 
 #include "orchestrator/operations/attribute/attribute.hpp"
+#include "results/attribution/analysis.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 struct JobState {
-  JobOutcome outcome = JobOutcome::running;  // Or hung.
-  std::map<std::string, std::string> lines;  // For the engine, by host: the ranks that hold up the rest.
+  JobOutcome outcome = JobOutcome::running;        // Or hung.
+  std::map<std::string, std::vector<Fact>> facts;  // By host: the ranks that hold up the rest.
   std::string notice;
 };
 
@@ -15,4 +16,4 @@ struct JobState {
 JobState judge_running_job(const std::vector<HostProcesses>& earlier, const std::vector<HostProcesses>& later,
                            std::optional<double> silence, double hang_seconds);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -9,7 +9,7 @@
 #include "orchestrator/operations/attribute/attempts.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 void require_within(std::size_t bytes, std::size_t max_bytes) {
@@ -59,4 +59,4 @@ std::string RequestBody::take() {
   return is_compressed_ ? inflated(std::move(sent_), max_bytes_) : std::move(sent_);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

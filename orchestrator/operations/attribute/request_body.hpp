@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // Each is empty if the request lacks it.
 struct BodyHeaders {
@@ -30,4 +30,4 @@ class RequestBody {
   std::string sent_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

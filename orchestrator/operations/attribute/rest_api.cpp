@@ -9,7 +9,7 @@
 #include "results/model/text.hpp"
 #include "results/rendering/document.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 constexpr const char* openapi_description =
@@ -27,9 +27,9 @@ struct RestCall {
 };
 
 RestReply json_reply(int status, const Json& members) {
-  Json document{{"format_version", document_format_version}};
+  Json document{{"format_version", rendering::document_format_version}};
   document.update(members);
-  return {status, document_text(document)};
+  return {status, rendering::document_text(document)};
 }
 
 RestReply create_attempt(const RestCall& call) {
@@ -53,9 +53,9 @@ RestReply add_observations(const RestCall& call) {
 RestReply get_attribution(const RestCall& call) {
   const std::string explain = lower_case(call.parameter("explain", "false"));
   if (explain != "true" && explain != "false") throw RestError(400, "'explain' must be true or false");
-  Json document = document_header("attribute");
+  Json document = rendering::document_header("attribute");
   document.update(attribution_json(call.attempts.attribution(call.id), explain == "true"));
-  return {200, document_text(document)};
+  return {200, rendering::document_text(document)};
 }
 
 RestReply delete_attempt(const RestCall& call) {
@@ -167,4 +167,4 @@ RestReply RestApi::answer(const RestRequest& request) const try {
   return rest_error(500, printable(error.what()));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

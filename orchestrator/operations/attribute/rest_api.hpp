@@ -4,7 +4,7 @@
 #include "orchestrator/operations/attribute/attempts.hpp"
 #include "results/model/vocabulary.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 struct RestRequest {
   std::string method;
@@ -36,4 +36,4 @@ class RestApi {
   Attempts& attempts_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -8,7 +8,7 @@
 #include "results/model/host_list.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 // A misspelt member would otherwise be dropped without a word, and change the answer.
@@ -143,4 +143,4 @@ LogObservation checked_observation(LogObservation observation) {
   return observation;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -3,7 +3,7 @@
 
 #include "orchestrator/operations/attribute/attempts.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // An empty body leaves everything to the logs.
 AttemptScope parse_attempt(std::string_view body);
@@ -16,4 +16,4 @@ Observations parse_observations(std::string_view body);
 
 LogObservation checked_observation(LogObservation observation);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

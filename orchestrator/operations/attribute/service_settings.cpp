@@ -18,7 +18,7 @@
 #include "results/model/text.hpp"
 #include "results/model/text_file.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 std::string ListenAddress::text() const {
   return contains(host, ":") ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
@@ -37,7 +37,7 @@ ListenAddress parse_listen_address(std::string_view text) {
   return {host.empty() || host == "localhost" ? "127.0.0.1" : std::string(host), static_cast<int>(*port)};
 }
 
-Descriptor listen_at(ListenAddress& address) {
+os::Descriptor listen_at(ListenAddress& address) {
   const addrinfo wanted{.ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
   if (getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &wanted, &first) != 0)
@@ -45,7 +45,7 @@ Descriptor listen_at(ListenAddress& address) {
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
   std::string trouble = "no such host";
   for (addrinfo* choice = first; choice != nullptr; choice = choice->ai_next) {
-    Descriptor listener(socket(choice->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    os::Descriptor listener(socket(choice->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     const int yes = 1;
     std::array<char, NI_MAXSERV> port{};
     if (listener && setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) == 0 &&
@@ -107,4 +107,4 @@ void become(const ServiceAccount& account) {
   prctl(PR_SET_PDEATHSIG, death_signal);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

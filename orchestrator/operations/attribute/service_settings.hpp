@@ -8,7 +8,7 @@
 
 #include "orchestrator/system/descriptor.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 struct ListenAddress {
   std::string host;  // An IPv6 address is without its brackets.
@@ -18,7 +18,7 @@ struct ListenAddress {
 };
 ListenAddress parse_listen_address(std::string_view text);
 // Sets a port of 0 to the one that was bound.
-Descriptor listen_at(ListenAddress& address);
+os::Descriptor listen_at(ListenAddress& address);
 
 std::string read_token(const std::string& path);
 
@@ -30,4 +30,4 @@ struct ServiceAccount {
 std::optional<ServiceAccount> service_account(const std::string& name);
 void become(const ServiceAccount& account);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

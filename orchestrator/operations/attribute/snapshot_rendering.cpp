@@ -8,7 +8,7 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 std::string state_in_words(const JobProcess& process) {
@@ -34,7 +34,7 @@ Json snapshot_json(const std::vector<HostProcesses>& snapshot) {
   return all;
 }
 
-std::string snapshot_text(const std::vector<HostProcesses>& snapshot, const Style& style) {
+std::string snapshot_text(const std::vector<HostProcesses>& snapshot, const rendering::Style& style) {
   struct Group {
     std::size_t count = 0;
     std::set<std::string> hosts;
@@ -47,14 +47,14 @@ std::string snapshot_text(const std::vector<HostProcesses>& snapshot, const Styl
       group.hosts.insert(host);
     }
   }
-  std::multimap<std::size_t, Row> by_count;
+  std::multimap<std::size_t, rendering::Row> by_count;
   for (const auto& [state, group] : by_state)
     by_count.insert(
         {group.count,
          {std::to_string(group.count), state, fold_host_names({group.hosts.begin(), group.hosts.end()})}});
-  std::vector<Row> rows;
+  std::vector<rendering::Row> rows;
   for (const auto& entry : by_count) rows.push_back(entry.second);
-  return rows.empty() ? "" : "\nThe job's processes:\n" + columns(rows, style, 2);
+  return rows.empty() ? "" : "\nThe job's processes:\n" + rendering::columns(rows, style, 2);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -4,12 +4,12 @@
 #include "results/model/json.hpp"
 #include "results/rendering/columns.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // An array with every process.
 Json snapshot_json(const std::vector<HostProcesses>& snapshot);
 
 // A row for each state that processes are in, the rarest first. Empty without any.
-std::string snapshot_text(const std::vector<HostProcesses>& snapshot, const Style& style);
+std::string snapshot_text(const std::vector<HostProcesses>& snapshot, const rendering::Style& style);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

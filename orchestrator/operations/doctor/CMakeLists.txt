@@ -1,1 +1,1 @@
-mndiag_component(doctor . USES mndiag_run mndiag_triage_layers)
+mndiag_component(doctor . USES mndiag_run)

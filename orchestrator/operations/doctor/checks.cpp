@@ -4,9 +4,7 @@
 
 #include <algorithm>
 
-#include "results/model/ranges.hpp"
-
-namespace mndiag::checks {
+namespace mndiag::doctor {
 
 Check passed(std::string message) { return {.status = Status::Pass, .message = std::move(message)}; }
 
@@ -19,6 +17,11 @@ Check warned(std::string message, std::string next_step) {
 
 Check failed(std::string message, std::string next_step) {
   return {.status = Status::Fail, .message = std::move(message), .next_step = std::move(next_step)};
+}
+
+Check coded(FaultCode code, Check check) {
+  check.code = code;
+  return check;
 }
 
 Check skipped(std::string_view reason) {
@@ -36,18 +39,4 @@ Results for_each_host(const Checkup& found, const std::function<Check(const Exam
   return results;
 }
 
-void Tally::add(const std::string& value, const std::string& host) {
-  if (!value.empty()) hosts_[value].push_back(host);
-}
-
-std::string Tally::rival_of(const std::string& value) const {
-  const auto [known, is_new] = rivals_.try_emplace(value);
-  if (!is_new) return known->second;
-  const auto rival = std::ranges::max_element(
-      hosts_, {}, [&](const auto& group) { return group.first == value ? 0 : group.second.size(); });
-  if (hosts_.contains(value) && rival->first != value && rival->second.size() >= hosts_.at(value).size())
-    known->second = fmt::format("{} on {}", rival->first, fold_host_names(rival->second));
-  return known->second;
-}
-
-}  // namespace mndiag::checks
+}  // namespace mndiag::doctor

@@ -4,8 +4,9 @@
 #include <functional>
 
 #include "orchestrator/operations/doctor/checkup.hpp"
+#include "results/checks/tally.hpp"
 
-namespace mndiag::checks {
+namespace mndiag::doctor {
 
 using Results = std::vector<Check>;
 
@@ -19,6 +20,7 @@ Results driver(const Checkup& found);
 Results pci(const Checkup& found);
 Results inventory(const Checkup& found);
 
+Results gpu_health(const Checkup& found);
 Results fabric_manager(const Checkup& found);
 Results imex_daemon(const Checkup& found);
 Results imex_channel(const Checkup& found);
@@ -33,21 +35,11 @@ Check head_clock(const Checkup& found);
 Check passed(std::string message);
 Check warned(std::string message, std::string next_step);
 Check failed(std::string message, std::string next_step);
+// For a fault other than the one that the check usually finds.
+Check coded(FaultCode code, Check check);
 Check skipped(std::string_view reason);
 
 // Skips the hosts that gave no inventory or no set-up, and calls `check` for the others.
 Results for_each_host(const Checkup& found, const std::function<Check(const Examined&)>& check);
 
-// Counts how many hosts have each value of some trait.
-class Tally {
- public:
-  void add(const std::string& value, const std::string& host);
-  // Empty if `value` is more common than any other. Otherwise the commonest other, as "2.1 on node[1-4]".
-  [[nodiscard]] std::string rival_of(const std::string& value) const;
-
- private:
-  std::map<std::string, std::vector<std::string>> hosts_;
-  mutable std::map<std::string, std::string> rivals_;
-};
-
-}  // namespace mndiag::checks
+}  // namespace mndiag::doctor

@@ -6,8 +6,9 @@
 #include "orchestrator/operations/doctor/doctor.hpp"
 #include "orchestrator/run/interfaces.hpp"
 #include "orchestrator/transport/host_setup.hpp"
+#include "results/checks/checks.hpp"
 
-namespace mndiag {
+namespace mndiag::doctor {
 
 // A host's clock is ahead of the head's by some number of seconds in this range.
 struct ClockOffset {
@@ -19,7 +20,7 @@ struct Examined {
   HostChoice choice;
   std::optional<Problem> problem;  // Why its agent is not up.
   std::optional<Inventory> inventory;
-  std::optional<HostSetup> setup;
+  std::optional<transport::HostSetup> setup;
   std::string setup_error;
   std::optional<NetworkAddress> address;  // The one chosen for MPI.
   std::optional<std::string> program_error;
@@ -36,8 +37,9 @@ struct Checkup {
   std::string networks;              // Those that mpirun will be held to.
   std::string interfaces_chosen_by;  // Empty if mndiag chooses.
   std::vector<Examined> hosts;
+  checks::CheckResults health;  // Of the GPUs, weighed by the request's criteria.
 
   [[nodiscard]] bool has_gpus() const { return request.run.expect.backend == Backend::cuda; }
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::doctor

@@ -5,7 +5,7 @@
 
 #include "orchestrator/operations/doctor/checks.hpp"
 
-namespace mndiag::checks {
+namespace mndiag::doctor {
 namespace {
 
 constexpr const char* set_clock =
@@ -53,4 +53,4 @@ Check head_clock(const Checkup& found) {
   return reference == 0 ? passed("the hosts do not outvote it") : wrong_clock(-reference, "most hosts");
 }
 
-}  // namespace mndiag::checks
+}  // namespace mndiag::doctor

@@ -8,22 +8,22 @@
 #include "results/rendering/document.hpp"
 #include "results/rendering/table.hpp"
 
-namespace mndiag {
+namespace mndiag::doctor {
 namespace {
 
 // Gathers values under keys, which stay in the order in which they first came.
 class RowGroups {
  public:
-  void add(const Row& key, const std::string& value) {
+  void add(const rendering::Row& key, const std::string& value) {
     const auto [place, is_new] = places_.try_emplace(key, groups.size());
-    if (is_new) groups.emplace_back(key, Row{});
+    if (is_new) groups.emplace_back(key, rendering::Row{});
     groups[place->second].second.push_back(value);
   }
 
-  std::vector<std::pair<Row, Row>> groups;
+  std::vector<std::pair<rendering::Row, rendering::Row>> groups;
 
  private:
-  std::map<Row, std::size_t> places_;
+  std::map<rendering::Row, std::size_t> places_;
 };
 
 std::vector<Check> by_name(std::vector<Check> checks) {
@@ -33,14 +33,14 @@ std::vector<Check> by_name(std::vector<Check> checks) {
   return checks;
 }
 
-std::string check_rows(const std::vector<Check>& checks, const Style& style) {
+std::string check_rows(const std::vector<Check>& checks, const rendering::Style& style) {
   RowGroups alike;
   for (const auto& check : checks)
     alike.add(
         {check.name, std::string(name_of(check.status)), (check.warning ? "warning: " : "") + check.message},
         check.host);
   // A host that is down would otherwise have a row for each check.
-  std::vector<Row> rows{{"Check", "Hosts", "Status", ""}};
+  std::vector<rendering::Row> rows{{"Check", "Hosts", "Status", ""}};
   RowGroups skipped;
   for (const auto& [key, hosts] : alike.groups) {
     if (key[1] == name_of(Status::Skip)) {
@@ -52,7 +52,7 @@ std::string check_rows(const std::vector<Check>& checks, const Style& style) {
   for (const auto& [key, names] : skipped.groups)
     rows.push_back(
         {names.size() == 1 ? names.front() : fmt::format("{} checks", names.size()), key[0], key[1], key[2]});
-  return columns(rows, style);
+  return rendering::columns(rows, style);
 }
 
 // Commands are not wrapped, so that they can be copied.
@@ -73,19 +73,21 @@ std::string fixes_text(const std::vector<Check>& checks) {
 
 }  // namespace
 
-std::string doctor_table(const DoctorResult& result, const Style& style) {
+std::string doctor_table(const DoctorResult& result, const rendering::Style& style) {
   const std::vector<Check> checks = by_name(result.checks);
+  const std::string warnings = count_of_warnings(result.findings);
   return fmt::format(
-      "doctor: {}\n{}\n{}{}{}", coloured(result.status, style),
+      "doctor: {}{}\n{}\n{}{}{}", rendering::coloured(result.status, style),
+      warnings.empty() || result.status != Status::Pass ? "" : ", with " + warnings,
       result.backend == Backend::cpu ? "This is for the cpu back end, and says nothing about GPUs.\n" : "",
-      check_rows(checks, style), notices_text(result.notices, style), fixes_text(checks));
+      check_rows(checks, style), rendering::notices_text(result.notices, style), fixes_text(checks));
 }
 
 Json doctor_document(const DoctorResult& result, const std::optional<Failure>& failure) {
-  Json document = document_header("doctor", failure);
+  Json document = rendering::document_header("doctor", failure);
   document.update(to_json_value(result));
   if (failure) document["status"] = nullptr;
   return document;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::doctor

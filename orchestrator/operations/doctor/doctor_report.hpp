@@ -4,12 +4,12 @@
 #include "results/model/json.hpp"
 #include "results/rendering/columns.hpp"
 
-namespace mndiag {
+namespace mndiag::doctor {
 
 // For a person. Hosts that fared alike share a row, and it ends with the commands that fix what failed.
-std::string doctor_table(const DoctorResult& result, const Style& style);
+std::string doctor_table(const DoctorResult& result, const rendering::Style& style);
 
 // With a failure, the status is null.
 Json doctor_document(const DoctorResult& result, const std::optional<Failure>& failure = std::nullopt);
 
-}  // namespace mndiag
+}  // namespace mndiag::doctor

@@ -7,7 +7,7 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag::checks {
+namespace mndiag::doctor {
 namespace {
 
 // Empty if it is in none.
@@ -41,7 +41,7 @@ Results fabric_manager(const Checkup& found) {
       "sudo systemctl restart nvidia-fabricmanager. Its version must be the driver's; its log is "
       "/var/log/fabricmanager.log.";
   return for_each_host(found, [&](const Examined& host) {
-    const HostSetup& setup = *host.setup;
+    const transport::HostSetup& setup = *host.setup;
     const auto& devices = host.inventory->devices;
     if (devices.empty()) return skipped("the driver does not work");
     if (setup.nvswitches > 0 && setup.fabric_manager_runs == false)
@@ -66,7 +66,7 @@ Results imex_daemon(const Checkup& found) {
       "List the domain's hosts in /etc/nvidia-imex/nodes_config.cfg, then: sudo systemctl restart "
       "nvidia-imex";
   return where_imex_is_needed(found, [&](const Examined& host) {
-    const HostSetup& setup = *host.setup;
+    const transport::HostSetup& setup = *host.setup;
     if (setup.imex_state == "READY") return passed("nvidia-imex is ready");
     if (!setup.imex_state.empty())
       return failed(fmt::format("nvidia-imex is {}, not READY", setup.imex_state), restart);
@@ -79,7 +79,7 @@ Results imex_daemon(const Checkup& found) {
 
 Results imex_channel(const Checkup& found) {
   constexpr std::string_view folder = "/dev/nvidia-caps-imex-channels";
-  std::map<std::string, Tally> channels;
+  std::map<std::string, checks::Tally> channels;
   for (const auto& host : found.hosts) {
     if (host.setup && host.setup->imex_channel)
       channels[domain_of(host)].add(fmt::format("channel{}", *host.setup->imex_channel), host.choice.name);
@@ -91,7 +91,7 @@ Results imex_channel(const Checkup& found) {
         folder, channel);
   };
   return where_imex_is_needed(found, [&](const Examined& host) {
-    const HostSetup& setup = *host.setup;
+    const transport::HostSetup& setup = *host.setup;
     if (setup.imex_channels.empty())
       return failed(fmt::format("there is no channel in {}", folder), way_to_create("0"));
     if (!setup.imex_channel) {
@@ -100,12 +100,12 @@ Results imex_channel(const Checkup& found) {
           fmt::format("sudo setfacl -m \"u:$USER:rw\" {}/channel{}", folder, setup.imex_channels.front()));
     }
     const std::string own = fmt::format("channel{}", *setup.imex_channel);
-    const std::string rival = channels.at(domain_of(host)).rival_of(own);
-    if (rival.empty()) return passed(own);
-    return failed(fmt::format("CUDA will take {}, against {}", own, rival),
+    const checks::Tally::Group* rival = channels.at(domain_of(host)).rival_of(own);
+    if (rival == nullptr) return passed(own);
+    return failed(fmt::format("CUDA will take {}, against {}", own, rival->text()),
                   "This user's lowest channel must be the same throughout the domain: " +
-                      way_to_create(words(rival).front().substr(std::string_view("channel").size())));
+                      way_to_create(rival->value.substr(std::string_view("channel").size())));
   });
 }
 
-}  // namespace mndiag::checks
+}  // namespace mndiag::doctor

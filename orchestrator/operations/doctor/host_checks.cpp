@@ -4,7 +4,7 @@
 
 #include "orchestrator/operations/doctor/checks.hpp"
 
-namespace mndiag::checks {
+namespace mndiag::doctor {
 namespace {
 
 constexpr std::uint64_t mebibyte = 1U << 20U;
@@ -26,8 +26,9 @@ Results interfaces(const Checkup& found) {
   const bool some_get_through = std::ranges::any_of(found.hosts, [&](const Examined& host) {
     return host.setup && host.address && !is_the_head(found, host) && host.setup->call_back_error.empty();
   });
-  const bool only_the_head = std::ranges::all_of(
-      found.hosts, [](const Examined& host) { return host.problem || is_local_host(host.choice.name); });
+  const bool only_the_head = std::ranges::all_of(found.hosts, [](const Examined& host) {
+    return host.problem || transport::is_local_host(host.choice.name);
+  });
   return for_each_host(found, [&](const Examined& host) {
     if (only_the_head) return passed("not needed: there is no host but the head");
     if (!found.interfaces_chosen_by.empty()) return passed("left to " + found.interfaces_chosen_by);
@@ -53,7 +54,7 @@ Results locked_memory(const Checkup& found) {
   return for_each_host(found, [](const Examined& host) {
     const auto limit = host.setup->lockable_bytes;
     if (!limit) return passed("unlimited");
-    if (host.inventory->active_rdma_ports == 0)
+    if (host.inventory->active_ports.empty())
       return passed(memory_text(*limit) + ", which will do without RDMA");
     return (*limit < gibibyte ? failed : warned)(
         fmt::format("limited to {}, and RDMA locks the memory that it uses", memory_text(*limit)),
@@ -67,7 +68,7 @@ Results shared_memory(const Checkup& found) {
       "Remove what is stale in /dev/shm, or: sudo mount -o remount,size=50% /dev/shm. Start a container with "
       "--shm-size=1g.";
   return for_each_host(found, [&](const Examined& host) {
-    const HostSetup& setup = *host.setup;
+    const transport::HostSetup& setup = *host.setup;
     if (!setup.shm_error.empty())
       return failed("/dev/shm cannot be written to: " + setup.shm_error,
                     "sudo mount -o remount,rw /dev/shm && sudo chmod 1777 /dev/shm");
@@ -84,4 +85,4 @@ Results shared_memory(const Checkup& found) {
   });
 }
 
-}  // namespace mndiag::checks
+}  // namespace mndiag::doctor

@@ -10,7 +10,7 @@
 #include "results/model/text.hpp"
 #include "workloads/catalogue/catalogue.hpp"
 
-namespace mndiag {
+namespace mndiag::doctor {
 namespace {
 
 constexpr int most_attempts = 3;
@@ -38,28 +38,28 @@ Plan plan_for(const Checkup& found, const std::vector<std::size_t>& hosts, const
   return plan;
 }
 
-Attempt attempt_on(const Checkup& found, const std::vector<std::size_t>& hosts, const Mpirun& mpirun,
-                   const OnProgress& on_progress) {
-  const std::string id = new_run_id();
+Attempt attempt_on(const Checkup& found, const std::vector<std::size_t>& hosts, const run::Mpirun& mpirun,
+                   const run::OnProgress& on_progress) {
+  const std::string id = storage::new_run_id();
   const Plan plan = plan_for(found, hosts, id);
-  RunRequest request = found.request.run;
-  request.workload = mpi_trial_workload;
+  run::RunRequest request = found.request.run;
+  request.workload = catalogue::mpi_trial_workload;
   request.expect.backend = Backend::cpu;
   request.hosts.clear();
   for (const auto& host : plan.hosts) request.hosts.push_back({host.name});
 
-  const ScratchFolder scratch;
-  RunFolder folder(scratch.path(), id);
+  const os::ScratchFolder scratch;
+  storage::RunFolder folder(scratch.path(), id);
   Visit visit(request.hosts, request, on_progress);
   visit.step = "trying an MPI job";
-  const RunContext context{visit.loop, visit.fleet, folder, request, plan, mpirun, id};
-  Journal journal(context);
+  const run::RunContext context{visit.loop, visit.fleet, folder, request, plan, mpirun, id};
+  run::Journal journal(context);
   Attempt attempt;
   try {
     visit.fleet.connect();
-    take_inventories(visit.fleet, request);  // It tells the agents that there are no GPUs to watch.
-    reserve_devices(visit.fleet, request, plan, id);
-    Supervisor(context, journal, nullptr).run();
+    run::take_inventories(visit.fleet, request);  // It tells the agents that there are no GPUs to watch.
+    run::reserve_devices(visit.fleet, request, plan, id);
+    run::Supervisor(context, journal, nullptr).run();
   } catch (const CannotProceed& error) {
     if (error.failure().stage == Stage::signal) throw;
     attempt.problems = error.failure().problems;
@@ -72,7 +72,7 @@ Attempt attempt_on(const Checkup& found, const std::vector<std::size_t>& hosts, 
 
 }  // namespace
 
-checks::Results judge_ring(const std::vector<std::string>& hosts, const std::vector<Record>& records) {
+Results judge_ring(const std::vector<std::string>& hosts, const std::vector<Record>& records) {
   const auto count = static_cast<int>(hosts.size());
   std::map<std::pair<int, int>, bool> heard;
   std::map<int, std::string> deaths;
@@ -99,32 +99,29 @@ checks::Results judge_ring(const std::vector<std::string>& hosts, const std::vec
     return peers;
   };
   const auto check = [&](int rank) {
-    if (deaths.contains(rank))
-      return checks::failed(deaths.at(rank), "Look for the cause with: sudo dmesg | tail");
-    if (!heard.contains({rank, (rank + 1) % count}))
-      return checks::skipped("the job ended early on another host");
+    if (deaths.contains(rank)) return failed(deaths.at(rank), "Look for the cause with: sudo dmesg | tail");
+    if (!heard.contains({rank, (rank + 1) % count})) return skipped("the job ended early on another host");
     std::set<int> unreached = unreached_by(rank);
     // A neighbour that reaches nobody is no mark against a host that reaches its other one.
     if (unreached.size() < neighbours(rank).size())
       std::erase_if(unreached, [&](int peer) { return unreached_by(peer).size() == 2; });
-    if (unreached.empty()) return checks::passed("its rank started, and exchanged messages");
-    if (!deaths.empty()) return checks::skipped("the job ended early on another host");
+    if (unreached.empty()) return passed("its rank started, and exchanged messages");
+    if (!deaths.empty()) return skipped("the job ended early on another host");
     std::vector<std::string> names;
     for (const int peer : unreached) names.push_back(hosts[peer]);
-    return checks::failed(
+    return failed(
         fmt::format("its rank started, but exchanged no message with {}", join(names, " or ")),
         "MPI needs TCP between the hosts on any port. Find the rule with 'sudo nft list ruleset', or: sudo "
         "iptables -I INPUT -p tcp -s NETWORK -j ACCEPT");
   };
-  checks::Results results;
+  Results results;
   for (int rank = 0; rank < count; ++rank) results.push_back(check(rank));
   return results;
 }
 
-MpiTrial try_mpi(const Checkup& found, const std::vector<bool>& fit, const Mpirun& mpirun,
-                 const OnProgress& on_progress) {
-  MpiTrial trial{.hosts =
-                     checks::Results(fit.size(), checks::skipped("a check that it depends on did not pass"))};
+MpiTrial try_mpi(const Checkup& found, const std::vector<bool>& fit, const run::Mpirun& mpirun,
+                 const run::OnProgress& on_progress) {
+  MpiTrial trial{.hosts = Results(fit.size(), skipped("a check that it depends on did not pass"))};
   std::vector<std::size_t> hosts;
   for (std::size_t host = 0; host < fit.size(); ++host) {
     if (fit[host]) hosts.push_back(host);
@@ -134,7 +131,7 @@ MpiTrial try_mpi(const Checkup& found, const std::vector<bool>& fit, const Mpiru
     std::vector<std::string> names;
     for (const std::size_t host : hosts) {
       names.push_back(found.hosts[host].choice.name);
-      trial.hosts[host] = checks::skipped("the job did not start");
+      trial.hosts[host] = skipped("the job did not start");
     }
     if (attempt.problems.empty()) {
       auto results = judge_ring(names, attempt.records);
@@ -147,18 +144,17 @@ MpiTrial try_mpi(const Checkup& found, const std::vector<bool>& fit, const Mpiru
       if (!problem.host.empty()) culprits.try_emplace(problem.host, problem.message);
     }
     if (culprits.empty() || (culprits.size() == hosts.size() && hosts.size() > 1)) {
-      trial.untraced =
-          checks::failed(failure_from(attempt.problems).message, way_to_debug(found, names.front()));
+      trial.untraced = failed(failure_from(attempt.problems).message, way_to_debug(found, names.front()));
       break;
     }
     std::erase_if(hosts, [&](std::size_t host) {
       const auto culprit = culprits.find(found.hosts[host].choice.name);
       if (culprit != culprits.end())
-        trial.hosts[host] = checks::failed(culprit->second, way_to_debug(found, culprit->first));
+        trial.hosts[host] = failed(culprit->second, way_to_debug(found, culprit->first));
       return culprit != culprits.end();
     });
   }
   return trial;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::doctor

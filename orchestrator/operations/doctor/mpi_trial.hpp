@@ -4,18 +4,18 @@
 #include "orchestrator/operations/doctor/checks.hpp"
 #include "results/model/records.hpp"
 
-namespace mndiag {
+namespace mndiag::doctor {
 
 struct MpiTrial {
-  checks::Results hosts;
+  Results hosts;
   std::optional<Check> untraced;  // A failure that sets no host apart.
 };
 
 // `fit` says which hosts take part. One that keeps the job from starting is left out of another attempt.
-MpiTrial try_mpi(const Checkup& found, const std::vector<bool>& fit, const Mpirun& mpirun,
-                 const OnProgress& on_progress);
+MpiTrial try_mpi(const Checkup& found, const std::vector<bool>& fit, const run::Mpirun& mpirun,
+                 const run::OnProgress& on_progress);
 
 // From the records of a job in which each rank tried its two neighbours in the ring of `hosts`.
-checks::Results judge_ring(const std::vector<std::string>& hosts, const std::vector<Record>& records);
+Results judge_ring(const std::vector<std::string>& hosts, const std::vector<Record>& records);
 
-}  // namespace mndiag
+}  // namespace mndiag::doctor

@@ -5,7 +5,7 @@
 #include "results/model/text.hpp"
 #include "version.hpp"
 
-namespace mndiag::checks {
+namespace mndiag::doctor {
 namespace {
 
 // The major and minor numbers.
@@ -14,10 +14,11 @@ std::pair<std::int64_t, std::int64_t> series_of(std::string_view release) {
   return {parse_integer(parts[0]).value_or(0), parts.size() > 1 ? parse_integer(parts[1]).value_or(0) : 0};
 }
 
-std::string way_to_log_in(const Problem& problem, const Access& access) {
-  if (!access.slurm_job.empty() || contains(problem.message, "revoked")) return problem.next_step;
+std::string way_to_log_in(const Problem& problem, const transport::Access& access) {
+  const bool is_revoked = problem.stage == Stage::authorization && !problem.code;
+  if (!access.slurm_job.empty() || is_revoked) return problem.next_step;
   const std::string host = shell_quote(network_name(problem.host));
-  if (problem.message.starts_with("login refused"))
+  if (problem.code == FaultCode::login_failed)
     return fmt::format(
         "On the head: ssh-copy-id {0}. If 'ssh -o BatchMode=yes {0} true' works, give --ssh-command ssh.",
         host);
@@ -33,7 +34,7 @@ std::string way_to_log_in(const Problem& problem, const Access& access) {
 }
 
 std::string way_to_install(const Checkup& found) {
-  const std::string own = own_prefix();
+  const std::string own = os::own_prefix();
   const std::string& remote = found.request.run.access.remote_prefix;
   if (own == "/usr" && remote.empty())
     return fmt::format("Install the head's package: sudo apt install ./mndiag_{}_*.deb", version);
@@ -43,9 +44,7 @@ std::string way_to_install(const Checkup& found) {
 }
 
 bool lacks_nvidia_library(const Inventory& inventory) {
-  return std::ranges::any_of(std::array{"libnccl", "libcublas", "libcudart"}, [&](const char* library) {
-    return contains(inventory.workload_error, library);
-  });
+  return inventory.workload_lacks == WorkloadLack::nvidia_libraries;
 }
 
 }  // namespace
@@ -56,9 +55,11 @@ Results ssh(const Checkup& found) {
     if (host.problem && host.problem->stage != Stage::executable) {
       results.push_back(
           failed(host.problem->message, way_to_log_in(*host.problem, found.request.run.access)));
+      if (host.problem->stage == Stage::authorization)
+        results.back().code = host.problem->code.value_or(FaultCode::host_key_untrusted);
     } else {
-      results.push_back(
-          passed(is_local_host(host.choice.name) ? "not needed: it is the head" : "the login works"));
+      results.push_back(passed(transport::is_local_host(host.choice.name) ? "not needed: it is the head"
+                                                                          : "the login works"));
     }
   }
   return results;
@@ -73,12 +74,12 @@ Results mndiag_version(const Checkup& found) {
     const Inventory& inventory = *host.inventory;
     if (lacks_nvidia_library(inventory))
       return skipped("the workload cannot start without NVIDIA's libraries");
-    if (contains(inventory.workload_error, workload_program(Backend::cuda) + ": No such file")) {
+    if (found.has_gpus() && inventory.workload_lacks == WorkloadLack::program) {
       return failed(
           inventory.workload_error,
           "Install a build that has the cuda back end (cmake -DMNDIAG_CUDA=ON), or give --backend cpu.");
     }
-    if (contains(inventory.workload_error, "libmpi"))
+    if (inventory.workload_lacks == WorkloadLack::mpi)
       return failed(inventory.workload_error, "sudo apt install openmpi-bin");
     if (!inventory.workload_error.empty()) return failed(inventory.workload_error, way_to_install(found));
     if (inventory.workload.version == version) return passed(version);
@@ -98,7 +99,7 @@ Results open_mpi(const Checkup& found) {
   return for_each_host(found, [&](const Examined& host) {
     if (found.mpirun.empty()) return skipped("the head has no mpirun");
     if (!host.setup->mpirun_error.empty()) return failed(host.setup->mpirun_error, install);
-    const std::string release = open_mpi_version(host.setup->mpirun_says);
+    const std::string release = run::open_mpi_version(host.setup->mpirun_says);
     if (release.empty()) return failed(fmt::format("{} is not Open MPI's mpirun", found.mpirun), install);
     const std::string difference = fmt::format("{}, and the head has {}", release, found.mpirun_version);
     if (series_of(release) != series_of(found.mpirun_version)) return failed(difference, install);
@@ -113,7 +114,7 @@ Results open_mpi(const Checkup& found) {
 
 Results nccl(const Checkup& found) {
   constexpr std::pair<std::int64_t, std::int64_t> oldest{2, 18};
-  Tally versions;
+  checks::Tally versions;
   for (const auto& host : found.hosts) {
     if (host.setup) versions.add(host.setup->nccl_version, host.choice.name);
   }
@@ -128,12 +129,14 @@ Results nccl(const Checkup& found) {
     if (series_of(release) < oldest)
       return failed(fmt::format("{} is older than {}.{}", release, oldest.first, oldest.second),
                     "sudo apt install --only-upgrade libnccl2");
-    const std::string rival = versions.rival_of(release);
-    if (rival.empty()) return passed(release);
-    return failed(
-        fmt::format("{}, against {}", release, rival),
-        fmt::format("Install one version everywhere: sudo apt install --allow-downgrades 'libnccl2={}-*'",
-                    words(rival).front()));
+    const checks::Tally::Group* rival = versions.rival_of(release);
+    if (rival == nullptr) return passed(release);
+    return coded(
+        FaultCode::hosts_differ,
+        failed(
+            fmt::format("{}, against {}", release, rival->text()),
+            fmt::format("Install one version everywhere: sudo apt install --allow-downgrades 'libnccl2={}-*'",
+                        rival->value)));
   });
 }
 
@@ -147,4 +150,4 @@ Results nvidia_program(const Checkup& found) {
   });
 }
 
-}  // namespace mndiag::checks
+}  // namespace mndiag::doctor

@@ -1,1 +1,1 @@
-mndiag_component(repair . USES mndiag_run tomlplusplus::tomlplusplus)
+mndiag_component(repair . USES mndiag_run mndiag_repair_logic)

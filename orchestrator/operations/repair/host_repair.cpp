@@ -4,10 +4,12 @@
 
 #include "orchestrator/operations/repair/site_command.hpp"
 #include "orchestrator/operations/repair/waiting.hpp"
+#include "orchestrator/run/subset.hpp"
+#include "orchestrator/slurm/nodes.hpp"
 #include "orchestrator/system/signals.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::repair {
 
 std::filesystem::path repair_log(const std::filesystem::path& state_dir, const std::string& id) {
   return state_dir / "repairs" / (id + ".log");
@@ -35,7 +37,7 @@ RepairResult HostRepair::carry_out() {
 }
 
 void HostRepair::advance() {
-  if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
+  if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
   switch (repair_.phase) {
     case RepairPhase::proposed:
     case RepairPhase::draining: return take_host();
@@ -49,7 +51,7 @@ void HostRepair::advance() {
 void HostRepair::take_host() {
   record(RepairPhase::draining,
          site_.nodes ? "draining, and waiting until it is idle" : "waiting until it is idle");
-  drain(remedy_name(repair_.remedy));
+  drain(remedy_word(repair_.remedy));
   const double patience = site_.policy.limits.idle_timeout;
   HostUse found;
   if (!await_condition([&] { return !(found = use()).is_busy; }, patience, 10))
@@ -72,7 +74,7 @@ void HostRepair::ask_to_act_unseen(const std::string& why) {
 
 void HostRepair::act() {
   const std::vector<std::string> arguments = current_action().command;
-  if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
+  if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
   repair_.acted = seconds_since_1970();
   if (arguments.empty()) return record(RepairPhase::verifying, "it has no command");
   record(RepairPhase::acting, "running " + shell_command(arguments));
@@ -101,14 +103,14 @@ void HostRepair::recover_from_acting() {
 void HostRepair::verify() {
   await_condition([] { return false; }, repair_.updated + command().settle - seconds_since_1970());
   // Someone may have resumed the node since the action.
-  drain(remedy_name(repair_.remedy));
+  drain(remedy_word(repair_.remedy));
   if (site_.nodes &&
       !await_condition([&] { return !slurm_has_jobs(); }, site_.policy.limits.idle_timeout, 10))
     return pause("it is in use, and cannot be tested");
   record(RepairPhase::verifying, "running the diagnostic");
-  RunRequest run = site_.diagnostic_for(repair_.fault);
+  const run::RunRequest asked = diagnostic_request(request_.make_run_request, site_.policy, repair_.fault);
+  run::RunRequest run = run::subset_request(asked, asked.hosts, "repair", repair_.id);
   run.state_dir = request_.state_dir;
-  run.labels["repair"] = repair_.id;
   const Verification verification = verify_repair(run, repair_.fault, site_.policy.limits.return_timeout);
   repair_.run = verification.run;
   switch (verification.outcome) {
@@ -118,11 +120,19 @@ void HostRepair::verify() {
       return escalate(verification.reason, "the host did not come back, so it could not be tested");
     case Verification::Outcome::driver_is_gone:
       return escalate(verification.reason, "the driver shows no GPU, which may be the software's doing");
+    case Verification::Outcome::needs_a_person:
+      return close(RepairPhase::failed,
+                   verification.reason + (site_.nodes ? " It stays out of service." : ""));
     case Verification::Outcome::untested: return pause(verification.reason);
   }
 }
 
 void HostRepair::release_host() {
+  if (!repair_.fault.inspection.empty()) {
+    return close(RepairPhase::done,
+                 "the diagnostic passed, but the host is not fit for service until this is done: " +
+                     repair_.fault.inspection);
+  }
   if (!site_.nodes) return close(RepairPhase::done, "the diagnostic passed");
   if (must_stay_drained()) {
     return close(
@@ -130,7 +140,7 @@ void HostRepair::release_host() {
         "the diagnostic passed on CPUs; the node stays out of service for a fault that may be a GPU's");
   }
   close(RepairPhase::done,
-        resume_slurm_node(repair_.fault.host)
+        slurm::resume_slurm_node(repair_.fault.host)
             ? "the diagnostic passed, and the node is back in service"
             : "the diagnostic passed; the node stays out of service, since someone else took it out");
 }
@@ -138,7 +148,7 @@ void HostRepair::release_host() {
 void HostRepair::escalate(const std::string& outcome, const std::string& doubt) {
   Repair next =
       escalation_of(repair_, site_.policy,
-                    fmt::format("{}; {} did not help", repair_.fault.message, remedy_name(repair_.remedy)));
+                    fmt::format("{}; {} did not help", repair_.fault.message, remedy_word(repair_.remedy)));
   if (!doubt.empty()) next.doubt = doubt;
   ledger_->transaction([&] {
     close(RepairPhase::failed, outcome);
@@ -152,24 +162,25 @@ void HostRepair::escalate(const std::string& outcome, const std::string& doubt) 
 
 void HostRepair::drain(std::string_view purpose) {
   if (!site_.nodes || must_stay_drained()) return;
-  drain_slurm_node(repair_.fault.host, fmt::format("{}{} ({}): {}", repair_drain_word, repair_.id, purpose,
-                                                   repair_.fault.message));
+  slurm::drain_slurm_node(repair_.fault.host, fmt::format("{}{} ({}): {}", repair_drain_word, repair_.id,
+                                                          purpose, repair_.fault.message));
 }
 
 // A watch may drain the node anew at any time.
 bool HostRepair::must_stay_drained() {
-  const SlurmNodes nodes = slurm_nodes();
+  const SlurmNodes nodes = slurm::slurm_nodes();
   const SlurmNode* node = find_slurm_node(nodes, repair_.fault.host);
   return node != nullptr &&
          is_drained_beyond_proof(*node, repair_, ledger_->of_host(repair_.fault.host), site_);
 }
 
 HostUse HostRepair::use() const {
-  return site_.nodes ? HostUse{slurm_has_jobs()} : survey_use(site_.diagnostic_for(repair_.fault));
+  return site_.nodes ? HostUse{slurm_has_jobs()}
+                     : survey_use(diagnostic_request(request_.make_run_request, site_.policy, repair_.fault));
 }
 
 bool HostRepair::slurm_has_jobs() const {
-  const SlurmNodes nodes = slurm_nodes();
+  const SlurmNodes nodes = slurm::slurm_nodes();
   const SlurmNode* node = find_slurm_node(nodes, repair_.fault.host);
   if (node == nullptr || !node->is_out_of_service()) {
     throw CannotProceed(Stage::reservation,
@@ -182,7 +193,7 @@ bool HostRepair::slurm_has_jobs() const {
 void HostRepair::record(RepairPhase phase, const std::string& step) {
   ledger_->record(repair_, phase, step);
   if (request_.on_step)
-    request_.on_step(fmt::format("{}: {}: {}", repair_.fault.host, remedy_name(repair_.remedy), step));
+    request_.on_step(fmt::format("{}: {}: {}", repair_.fault.host, remedy_word(repair_.remedy), step));
 }
 
 void HostRepair::close(RepairPhase phase, const std::string& outcome) {
@@ -209,4 +220,4 @@ SiteCommand HostRepair::command() const {
   return found == site_.policy.commands.end() ? SiteCommand{} : found->second;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::repair

@@ -1,9 +1,10 @@
 #pragma once
 
 #include "orchestrator/operations/repair/host_use.hpp"
-#include "orchestrator/operations/repair/planner.hpp"
+#include "orchestrator/operations/repair/repair.hpp"
+#include "results/repair/planner.hpp"
 
-namespace mndiag {
+namespace mndiag::repair {
 
 // Takes one host through drain, wait, action, diagnostic and resume, and up the ladder for as long as the
 // policy allows. It goes on from whatever phase the repair is in. The caller must hold the host's lock.
@@ -46,4 +47,4 @@ class HostRepair {
 // Where a repair's command writes its output.
 std::filesystem::path repair_log(const std::filesystem::path& state_dir, const std::string& id);
 
-}  // namespace mndiag
+}  // namespace mndiag::repair

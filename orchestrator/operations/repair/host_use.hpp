@@ -3,7 +3,7 @@
 
 #include "orchestrator/run/request.hpp"
 
-namespace mndiag {
+namespace mndiag::repair {
 
 struct HostUse {
   bool is_busy = false;   // A process or a run holds one of its devices.
@@ -15,6 +15,6 @@ HostUse use_in(const Inventory& inventory, const std::vector<std::string>& ignor
 
 // Of the request's first host, on both back ends whichever the request has. A host that cannot be reached is
 // idle. Throws CannotProceed if it refuses the login or lacks mndiag, and on an interruption.
-HostUse survey_use(RunRequest request);
+HostUse survey_use(run::RunRequest request);
 
-}  // namespace mndiag
+}  // namespace mndiag::repair

@@ -5,42 +5,36 @@
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::repair {
 namespace {
 
-const Schema& repairs_schema() {
-  static const Schema schema{"repairs", {R"(
+const storage::Schema& repairs_schema() {
+  static const storage::Schema schema{
+      "repairs",
+      {R"(
     CREATE TABLE repairs (id TEXT PRIMARY KEY, host TEXT NOT NULL, action TEXT NOT NULL, phase TEXT NOT NULL,
                           is_open INTEGER NOT NULL, repair TEXT NOT NULL);
     CREATE INDEX repairs_by_host ON repairs (host);
     CREATE INDEX repairs_by_openness ON repairs (is_open);
     CREATE TABLE repair_steps (repair TEXT NOT NULL, time TEXT NOT NULL, phase TEXT NOT NULL, step TEXT NOT NULL);
-  )"}};
+  )",
+       "-- Version 2: a stored repair names its faults' codes, and spells actions with dashes."}};
   return schema;
 }
 
 }  // namespace
 
-std::string repair_id(const HostFault& fault, Remedy remedy) {
-  // FNV-1a, since std::hash may differ between builds.
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char byte :
-       fmt::format("{} {} {}", name_of(remedy), lower_case(fault.host), fault.evidence))
-    hash = (hash ^ byte) * 0x100000001b3;
-  return fmt::format("{:012x}", (hash ^ (hash << 32U)) >> 16U);
-}
-
 RepairLedger::RepairLedger(const std::filesystem::path& state_dir)
-    : database_(history_database(state_dir), repairs_schema()) {}
+    : database_(storage::history_database(state_dir), repairs_schema()) {}
 
-std::vector<Repair> RepairLedger::where(const std::string& condition, const SqlRow& parameters) {
+std::vector<Repair> RepairLedger::where(const std::string& condition, const storage::SqlRow& parameters) {
   std::vector<Repair> repairs;
   for (const auto& row :
        database_.query("SELECT repair, id FROM repairs WHERE " + condition + " ORDER BY rowid", parameters)) {
     try {
       repairs.push_back(decode<Repair>(row[0].text()));
     } catch (const MalformedData& error) {
-      throw DatabaseError(
+      throw storage::DatabaseError(
           fmt::format("the ledger's repair {} is unreadable: {}", quote(row[1].text()), error.what()),
           "Restore the history database, or use the mndiag that wrote it.");
     }
@@ -66,11 +60,11 @@ void RepairLedger::record(Repair& repair, RepairPhase phase, const std::string& 
     database_.execute(
         "INSERT INTO repairs VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE "
         "SET phase = excluded.phase, is_open = excluded.is_open, repair = excluded.repair",
-        {repair.id, lower_case(repair.fault.host), remedy_name(repair.remedy), name_of(phase),
+        {repair.id, lower_case(repair.fault.host), remedy_word(repair.remedy), name_of(phase),
          repair.is_open(), encode(repair)});
     database_.execute("INSERT INTO repair_steps VALUES (?, ?, ?, ?)",
                       {repair.id, utc_text(std::chrono::system_clock::now()), name_of(phase), step});
   });
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::repair

@@ -13,7 +13,7 @@
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::repair {
 namespace {
 
 // Whether it would now run another command than the one that was approved.
@@ -58,7 +58,7 @@ class RepairRound {
   struct Admitted {
     Repair repair;
     const RepairSite& site;
-    Descriptor lock;
+    os::Descriptor lock;
   };
 
   std::vector<Repair> stored_repairs() {
@@ -72,7 +72,7 @@ class RepairRound {
       const auto repair = ledger_.find(id);
       if (!repair) {
         throw_usage(fmt::format("there is no repair {} in {}", quote(id),
-                                history_database(request_.state_dir).string()),
+                                storage::history_database(request_.state_dir).string()),
                     "'mndiag repair' lists the open ones. Give the --state-dir that it was planned with.");
       }
       repairs.push_back(*repair);
@@ -84,7 +84,7 @@ class RepairRound {
     const std::string path = request_.policy ? "" : remembered_policy;
     if (const auto known = sites_.find(path); known != sites_.end()) return known->second;
     RepairPolicy policy = path.empty() ? request_.policy.value_or(RepairPolicy{}) : read_repair_policy(path);
-    return sites_.try_emplace(path, std::move(policy), request_.make_run_request, hosts_in_evidence)
+    return sites_.emplace(path, survey_site(std::move(policy), request_.make_run_request, hosts_in_evidence))
         .first->second;
   }
 
@@ -108,7 +108,7 @@ class RepairRound {
 
   void consider_stored(Repair repair) {
     const RepairSite& site = site_of(repair);
-    const std::string user = user_name(getuid());
+    const std::string user = os::user_name(getuid());
     const std::string stale = staleness(repair.fault, ledger_.of_host(repair.fault.host), site.policy.limits);
     if (repair.is_open() && !repair.has_taken_host() && !stale.empty()) {
       repair.reason = stale;
@@ -116,7 +116,7 @@ class RepairRound {
       ledger_.record(repair, RepairPhase::withdrawn, stale);
     }
     if (repair.is_open() && !request_.cancelled.empty()) {
-      const Descriptor lock = lock_host(repair);
+      const os::Descriptor lock = lock_host(repair);
       if (!lock) return report_busy(repair);
       repair.reason = fmt::format("cancelled by {}{}", user,
                                   repair.has_taken_host() ? "; a node that it drained stays so" : "");
@@ -140,7 +140,7 @@ class RepairRound {
       repair.approved_by.clear();
     RepairAction action = assess(repair, history, site);
     if (!repair.is_open()) return result_.actions.push_back(std::move(action));
-    Descriptor lock = lock_host(repair);
+    os::Descriptor lock = lock_host(repair);
     if (!lock) return report_busy(repair);
 
     if (action.state == ActionState::planned) {
@@ -150,7 +150,8 @@ class RepairRound {
     }
     const bool goes_ahead = request_.apply && action.state == ActionState::planned;
     // An approval means what was shown last, but a mere plan must not let a later --apply do more by itself.
-    const bool must_be_kept = request_.apply || action.state == ActionState::needs_approval;
+    const bool must_be_kept =
+        request_.apply || action.state == ActionState::needs_approval || action.lacks_command;
     repair.policy = must_be_kept || is_new ? site.policy.path : stored->policy;
     repair.shown_policy = repair.policy == site.policy.path ? std::nullopt : std::optional(site.policy.path);
     if (is_new ? must_be_kept : !is_as_stored(repair, *stored)) store(repair, history);
@@ -170,7 +171,7 @@ class RepairRound {
   }
 
   // The kernel releases it, however its holder ends.
-  Descriptor lock_host(const Repair& repair) const {
+  os::Descriptor lock_host(const Repair& repair) const {
     return lock_file(request_.state_dir / "repairs" / (lower_case(repair.fault.host) + ".lock"));
   }
 
@@ -183,7 +184,7 @@ class RepairRound {
     std::vector<std::future<RepairResult>> hosts;
     for (auto& admitted : admitted_) {
       hosts.push_back(std::async(std::launch::async, [&] {
-        const Descriptor lock = std::move(admitted.lock);
+        const os::Descriptor lock = std::move(admitted.lock);
         return HostRepair(admitted.repair, admitted.site, request_).carry_out();
       }));
     }
@@ -207,4 +208,4 @@ class RepairRound {
 
 RepairResult repair(const RepairRequest& request) { return RepairRound(request).perform(); }
 
-}  // namespace mndiag
+}  // namespace mndiag::repair

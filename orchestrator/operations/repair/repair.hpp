@@ -1,10 +1,10 @@
 #pragma once
 
-#include "orchestrator/operations/repair/evidence.hpp"
 #include "orchestrator/operations/repair/ledger.hpp"
 #include "orchestrator/operations/repair/verification.hpp"
+#include "results/repair/fault_input.hpp"
 
-namespace mndiag {
+namespace mndiag::repair {
 
 struct RepairRequest {
   std::optional<RepairEvidence> evidence;  // Without it, the ledger's open repairs are meant.
@@ -17,22 +17,8 @@ struct RepairRequest {
   std::function<void(const std::string&)> on_step;  // Called from several threads, one at a time.
 };
 
-MNDIAG_ENUM(ActionState, planned, needs_approval, blocked, done, failed)
-
-struct RepairAction {
-  Repair repair;  // Without an id if it is not, and never will be, in the ledger.
-  ActionState state = ActionState::blocked;
-  std::string reason;
-  std::vector<std::string> command;
-};
-
-struct RepairResult {
-  std::vector<RepairAction> actions;  // By host, and in the order of their steps.
-  std::optional<Failure> failure;
-};
-
 // Plans, and if asked carries out, the repairs of all hosts at once. Throws CannotProceed only before any
 // host is touched.
 RepairResult repair(const RepairRequest& request);
 
-}  // namespace mndiag
+}  // namespace mndiag::repair

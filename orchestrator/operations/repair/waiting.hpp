@@ -5,7 +5,7 @@
 
 #include "orchestrator/system/descriptor.hpp"
 
-namespace mndiag {
+namespace mndiag::repair {
 
 // Returns whether it came true in time. It is asked at least once, and less often as time goes on. Throws
 // CannotProceed on an interruption.
@@ -13,6 +13,6 @@ bool await_condition(const std::function<bool()>& condition, double seconds, dou
 
 // Opens the file for appending, and locks it until every copy of the descriptor is closed. Empty if someone
 // else has the lock. Throws a rendering failure.
-Descriptor lock_file(const std::filesystem::path& path);
+os::Descriptor lock_file(const std::filesystem::path& path);
 
-}  // namespace mndiag
+}  // namespace mndiag::repair

@@ -1,1 +1,1 @@
-mndiag_component(serve . USES mndiag_attribute mndiag_doctor mndiag_sweep mndiag_triage)
+mndiag_component(serve . USES mndiag_operations mndiag_attribute mndiag_doctor mndiag_sweep mndiag_triage)

@@ -8,9 +8,9 @@
 #include "results/model/json.hpp"
 #include "version.hpp"
 
-namespace mndiag {
+namespace mndiag::serve {
 
-CallerLink::CallerLink(Descriptor input, Descriptor output)
+CallerLink::CallerLink(os::Descriptor input, os::Descriptor output)
     : channel_(
           loop_, std::move(input), [this](std::string_view line) { receive(line); }, nullptr,
           std::move(output)),
@@ -18,7 +18,7 @@ CallerLink::CallerLink(Descriptor input, Descriptor output)
 
 CallerLink::~CallerLink() { thread_.join(); }
 
-void CallerLink::show(const Progress& progress) {
+void CallerLink::show(const run::Progress& progress) {
   const std::scoped_lock lock(progress_mutex_);
   progress_ = progress;
 }
@@ -26,22 +26,22 @@ void CallerLink::show(const Progress& progress) {
 void CallerLink::finish(std::string result, std::optional<Failure> failure) {
   loop_.post([this, result = std::move(result), failure = std::move(failure)]() mutable {
     result_ = std::move(result);
-    returned_ = message::Returned{std::move(failure)};
+    returned_ = head_message::Returned{std::move(failure)};
   });
 }
 
 void CallerLink::converse() {
   channel_.send("");  // Ends a line that the login shell may have left open.
-  channel_.send(encode_from_head(message::Hello{protocol_version, version}));
-  for (Clock::time_point last_sent; channel_.is_open();) {
-    wake_up_.set(from_now(stall_ + Seconds(1)));
+  channel_.send(encode_from_head(transport::message::Hello{transport::protocol_version, version}));
+  for (os::Clock::time_point last_sent; channel_.is_open();) {
+    sigcont_timer_.set(os::from_now(stall_ + os::Seconds(1)));
     loop_.run_once(head_heartbeat / 4);
-    if (Clock::now() - last_heard_ > stall_ || (!called_ && interruption() != 0)) channel_.close();
+    if (os::Clock::now() - last_heard_ > stall_ || (!called_ && os::interruption() != 0)) channel_.close();
     if (returned_) send_result();
-    if (returned_ || Clock::now() - last_sent < head_heartbeat) continue;
-    last_sent = Clock::now();
+    if (returned_ || os::Clock::now() - last_sent < head_heartbeat) continue;
+    last_sent = os::Clock::now();
     const std::scoped_lock lock(progress_mutex_);
-    channel_.send(encode_from_head(progress_ ? FromHead(*progress_) : message::Alive{}));
+    channel_.send(encode_from_head(progress_ ? FromHead(*progress_) : transport::message::Alive{}));
   }
   hang_up();
 }
@@ -53,12 +53,13 @@ void CallerLink::receive(std::string_view line) {
   } catch (const MalformedData&) {
     return channel_.close();
   }
-  if (auto* call = std::get_if<message::Call>(&message); call != nullptr && !std::exchange(called_, true)) {
-    stall_ = Seconds(std::clamp(call->stall_seconds, 1.0, 3600.0));
+  if (auto* call = std::get_if<head_message::Call>(&message);
+      call != nullptr && !std::exchange(called_, true)) {
+    stall_ = os::Seconds(std::clamp(call->stall_seconds, 1.0, 3600.0));
     call_.set_value(std::move(*call));
   }
-  if (called_) last_heard_ = Clock::now();
-  if (const auto* cancel = std::get_if<message::Cancel>(&message))
+  if (called_) last_heard_ = os::Clock::now();
+  if (const auto* cancel = std::get_if<head_message::Cancel>(&message))
     kill(getpid(), cancel->signal == SIGINT || cancel->signal == SIGHUP ? cancel->signal : SIGTERM);
 }
 
@@ -70,9 +71,9 @@ void CallerLink::send_result() {
     while (end < result_.size() && (static_cast<unsigned char>(result_[end]) & 0xc0U) == 0x80)
       ++end;  // Within a character.
     all_sent_ = end == result_sent_;
-    channel_.send(
-        encode_from_head(all_sent_ ? FromHead(*returned_)
-                                   : message::ResultPart{result_.substr(result_sent_, end - result_sent_)}));
+    channel_.send(encode_from_head(
+        all_sent_ ? FromHead(*returned_)
+                  : head_message::ResultPart{result_.substr(result_sent_, end - result_sent_)}));
     result_sent_ = end;
   }
 }
@@ -82,4 +83,4 @@ void CallerLink::hang_up() {
   if (called_ && !returned_) kill(getpid(), SIGTERM);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::serve

@@ -5,23 +5,23 @@
 
 #include "orchestrator/operations/serve/head_protocol.hpp"
 #include "orchestrator/system/channel.hpp"
-#include "orchestrator/system/wake_up_call.hpp"
+#include "orchestrator/system/sigcont_timer.hpp"
 
-namespace mndiag {
+namespace mndiag::serve {
 
 // A remote head's end of the connection. It has a thread of its own, so the caller hears from it whatever the
 // operation is waiting for. When the caller cancels, leaves or falls silent, it interrupts this process.
 class CallerLink {
  public:
-  CallerLink(Descriptor input, Descriptor output);
+  CallerLink(os::Descriptor input, os::Descriptor output);
   CallerLink(const CallerLink&) = delete;
   CallerLink& operator=(const CallerLink&) = delete;
   // Returns when the caller has the result, or is gone.
   ~CallerLink();
 
   // Empty if the caller makes none.
-  std::optional<message::Call> await_call() { return call_.get_future().get(); }
-  void show(const Progress& progress);
+  std::optional<head_message::Call> await_call() { return call_.get_future().get(); }
+  void show(const run::Progress& progress);
   // Must be called after a call.
   void finish(std::string result, std::optional<Failure> failure);
 
@@ -31,22 +31,22 @@ class CallerLink {
   void send_result();
   void hang_up();
 
-  std::promise<std::optional<message::Call>> call_;
+  std::promise<std::optional<head_message::Call>> call_;
   std::mutex progress_mutex_;
-  std::optional<Progress> progress_;
+  std::optional<run::Progress> progress_;
 
   // The rest is the thread's.
-  EventLoop loop_;
-  Channel channel_;
+  os::EventLoop loop_;
+  os::Channel channel_;
   bool called_ = false;
-  Seconds stall_{15};
-  Clock::time_point last_heard_ = Clock::now();
+  os::Seconds stall_{15};
+  os::Clock::time_point last_heard_ = os::Clock::now();
   std::string result_;
   std::size_t result_sent_ = 0;
-  std::optional<message::Returned> returned_;
-  WakeUpCall wake_up_;
+  std::optional<head_message::Returned> returned_;
+  os::SigcontTimer sigcont_timer_;
   bool all_sent_ = false;
   std::thread thread_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::serve

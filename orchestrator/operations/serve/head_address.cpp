@@ -5,7 +5,7 @@
 #include "results/model/host_list.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::serve {
 
 HeadAddress parse_head_address(const std::string& text) {
   constexpr std::string_view scheme = "unix://";
@@ -23,9 +23,9 @@ HeadAddress parse_head_address(const std::string& text) {
   if (list.hosts.size() != 1 || contains(text, "="))
     throw_usage(fmt::format("--hostEngineAddress takes one head, not {}", quote(text)), forms);
   const std::string& host = list.hosts.front().name;
-  return {.kind = is_local_host(host) ? HeadAddress::Kind::here : HeadAddress::Kind::ssh,
+  return {.kind = transport::is_local_host(host) ? HeadAddress::Kind::here : HeadAddress::Kind::ssh,
           .place = host,
           .notices = std::move(list.notices)};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::serve

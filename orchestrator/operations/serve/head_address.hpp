@@ -2,7 +2,7 @@
 
 #include "orchestrator/transport/remote_command.hpp"
 
-namespace mndiag {
+namespace mndiag::serve {
 
 inline constexpr std::string_view default_service_socket = "/run/mndiag/mndiag.sock";
 
@@ -12,12 +12,12 @@ struct HeadAddress {
 
   Kind kind = Kind::here;
   std::string place;  // A host, or a socket's path.
-  Access access;
-  Seconds stall{15};
+  transport::Access access;
+  os::Seconds stall{15};
   std::vector<std::string> notices;
 };
 
 // The value of --hostEngineAddress. Throws a usage failure.
 HeadAddress parse_head_address(const std::string& text);
 
-}  // namespace mndiag
+}  // namespace mndiag::serve

@@ -7,18 +7,18 @@
 #include "orchestrator/operations/serve/head_protocol.hpp"
 #include "orchestrator/operations/serve/socket_file.hpp"
 #include "orchestrator/system/channel.hpp"
+#include "orchestrator/system/sigcont_timer.hpp"
 #include "orchestrator/system/signals.hpp"
 #include "orchestrator/system/subprocess.hpp"
-#include "orchestrator/system/wake_up_call.hpp"
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::serve {
 namespace {
 
 class HeadCall {
  public:
-  HeadCall(const HeadAddress& head, message::Call call, const OnProgress& on_progress)
+  HeadCall(const HeadAddress& head, head_message::Call call, const run::OnProgress& on_progress)
       : head_(head), call_(std::move(call)), on_progress_(on_progress) {
     channel_.emplace(
         loop_, connect(), [this](std::string_view line) { receive(line); },
@@ -27,37 +27,37 @@ class HeadCall {
 
   std::string await_result() {
     on_progress_({"connecting to the head"});
-    for (auto last_turn = Clock::now();;) {
-      wake_up_.set(from_now(head_.stall + Seconds(1)));
-      loop_.run_once(Seconds(0.05));
+    for (auto last_turn = os::Clock::now();;) {
+      sigcont_timer_.set(os::from_now(head_.stall + os::Seconds(1)));
+      loop_.run_once(os::Seconds(0.05));
       // Time in which this process was held up says nothing about the head.
-      if (const auto gap = Clock::now() - last_turn; gap > Seconds(1)) {
+      if (const auto gap = os::Clock::now() - last_turn; gap > os::Seconds(1)) {
         patience_end_ += gap;
         was_held_up_ |= gap > head_.stall;
       }
-      last_turn = Clock::now();
+      last_turn = os::Clock::now();
       if (failure_ && was_held_up_ && !returned_)
         throw CannotProceed(Stage::connection, "this command was held up, so the head gave it up",
                             "Find out what held it up, such as Ctrl-Z, and run it again.");
       if (failure_) throw CannotProceed(*failure_);
       if (returned_) return std::move(result_);
       pass_on_interruption();
-      if (Clock::now() > patience_end_)
+      if (os::Clock::now() > patience_end_)
         lose(greeted_ ? fmt::format("it was silent for {:.0f} s", head_.stall.count()) : "no answer in time");
-      if (greeted_ && Clock::now() - last_sent_ > head_heartbeat) send(message::Alive{});
+      if (greeted_ && os::Clock::now() - last_sent_ > head_heartbeat) send(transport::message::Alive{});
     }
   }
 
  private:
-  Descriptor connect() {
+  os::Descriptor connect() {
     if (head_.kind == HeadAddress::Kind::ssh) {
-      command_ = start_mndiag_on(head_.place, {"head"}, head_.access, patience_end_);
+      command_ = transport::start_mndiag_on(head_.place, {"head"}, head_.access, patience_end_);
       return command_->take_socket();
     }
     std::error_code removed;
     call_.directory = std::filesystem::current_path(removed);
-    call_.ssh_agent = environment_variable("SSH_AUTH_SOCK");
-    Descriptor socket = connect_to_socket_file(head_.place);
+    call_.ssh_agent = os::environment_variable("SSH_AUTH_SOCK");
+    os::Descriptor socket = connect_to_socket_file(head_.place);
     if (socket) return socket;
     const int error = errno;
     throw CannotProceed(
@@ -68,20 +68,21 @@ class HeadCall {
   }
 
   void send(const ToHead& message) {
-    last_sent_ = Clock::now();
+    last_sent_ = os::Clock::now();
     channel_->send(encode_to_head(message));
   }
 
   void receive(std::string_view line) {
     constexpr std::size_t max_result_bytes = std::size_t{1} << 30U;
     // Until the greeting, the lines are the login shell's.
-    if (!greeted_ && !contains(line, message::Hello::tag)) return;
-    patience_end_ = from_now(head_.stall);
+    if (!greeted_ && !contains(line, transport::message::Hello::tag)) return;
+    patience_end_ = os::from_now(head_.stall);
     try {
-      std::visit(Overloaded{[&](const message::Hello& hello) { greet(hello); }, [](const message::Alive&) {},
-                            [&](const Progress& progress) { on_progress_(progress); },
-                            [&](const message::ResultPart& part) { result_ += part.text; },
-                            [&](const message::Returned& returned) {
+      std::visit(Overloaded{[&](const transport::message::Hello& hello) { greet(hello); },
+                            [](const transport::message::Alive&) {},
+                            [&](const run::Progress& progress) { on_progress_(progress); },
+                            [&](const head_message::ResultPart& part) { result_ += part.text; },
+                            [&](const head_message::Returned& returned) {
                               returned_ = true;
                               failure_ = returned.failure;
                               channel_->close();
@@ -93,19 +94,19 @@ class HeadCall {
     if (result_.size() > max_result_bytes) lose("its result is past the limit of 1 GiB");
   }
 
-  void greet(const message::Hello& hello) {
-    if (const auto problem = other_version(hello)) return fail(*problem);
+  void greet(const transport::message::Hello& hello) {
+    if (const auto problem = transport::other_version(hello)) return fail(*problem);
     if (!std::exchange(greeted_, true)) send(call_);
   }
 
   // The head is given the time to clean up, so that the result is that of an interrupted run.
   void pass_on_interruption() {
-    if (interruption() == 0) return;
-    if (!greeted_ || (cleanup_end_ && Clock::now() > *cleanup_end_))
-      throw CannotProceed(interruption_by(interruption()));
+    if (os::interruption() == 0) return;
+    if (!greeted_ || (cleanup_end_ && os::Clock::now() > *cleanup_end_))
+      throw CannotProceed(interruption_by(os::interruption()));
     if (cleanup_end_) return;
-    cleanup_end_ = from_now(head_.stall + Seconds(20));
-    send(message::Cancel{interruption()});
+    cleanup_end_ = os::from_now(head_.stall + os::Seconds(20));
+    send(head_message::Cancel{os::interruption()});
   }
 
   void on_end(const std::string& reason) {
@@ -114,7 +115,7 @@ class HeadCall {
   }
 
   void lose(const std::string& cause) {
-    Problem problem = unreachable(cause);
+    Problem problem = transport::unreachable(cause);
     if (greeted_ || !command_)
       problem.next_step = "Check the head, then run the command again. The hosts clean up by themselves.";
     fail(problem);
@@ -129,15 +130,15 @@ class HeadCall {
   }
 
   const HeadAddress& head_;
-  message::Call call_;
-  const OnProgress& on_progress_;
-  Clock::time_point patience_end_ = from_now(head_.stall + Seconds(2));
-  Clock::time_point last_sent_;
-  std::optional<Clock::time_point> cleanup_end_;
-  WakeUpCall wake_up_;
-  EventLoop loop_;
-  std::unique_ptr<RemoteCommand> command_;
-  std::optional<Channel> channel_;
+  head_message::Call call_;
+  const run::OnProgress& on_progress_;
+  os::Clock::time_point patience_end_ = os::from_now(head_.stall + os::Seconds(2));
+  os::Clock::time_point last_sent_;
+  std::optional<os::Clock::time_point> cleanup_end_;
+  os::SigcontTimer sigcont_timer_;
+  os::EventLoop loop_;
+  std::unique_ptr<transport::RemoteCommand> command_;
+  std::optional<os::Channel> channel_;
   bool greeted_ = false;
   bool returned_ = false;
   bool was_held_up_ = false;
@@ -148,12 +149,12 @@ class HeadCall {
 }  // namespace
 
 std::string call_head(const HeadAddress& head, std::string_view operation, std::string request,
-                      const OnProgress& on_progress) {
-  message::Call call{std::string(operation), std::move(request), head.stall.count()};
-  if (encode_to_head(call).size() + 8192 > Channel::max_line_bytes)
+                      const run::OnProgress& on_progress) {
+  head_message::Call call{std::string(operation), std::move(request), head.stall.count()};
+  if (encode_to_head(call).size() + 8192 > os::Channel::max_line_bytes)
     throw_usage("the request is past the limit of 4 MiB for a remote head",
                 "Run the command on the head itself.");
   return HeadCall(head, std::move(call), on_progress).await_result();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::serve

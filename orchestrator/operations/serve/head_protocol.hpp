@@ -1,12 +1,13 @@
 // What the command line and a remote head say to each other, one JSON object a line. The head starts with the
-// agent's message::Hello. Nothing in it says who the caller is: the head is already running as that user.
+// agent's transport::message::Hello. Nothing in it says who the caller is: the head is already running as
+// that user.
 #pragma once
 
 #include "orchestrator/run/request.hpp"
 #include "orchestrator/transport/protocol.hpp"
 
-namespace mndiag {
-namespace message {
+namespace mndiag::serve {
+namespace head_message {
 
 struct Call {
   std::string operation;
@@ -34,11 +35,11 @@ struct Returned {
   MNDIAG_MESSAGE(returned, failure)
 };
 
-}  // namespace message
+}  // namespace head_message
 
-using ToHead = std::variant<message::Call, message::Cancel, message::Alive>;
-using FromHead =
-    std::variant<message::Hello, message::Alive, Progress, message::ResultPart, message::Returned>;
+using ToHead = std::variant<head_message::Call, head_message::Cancel, transport::message::Alive>;
+using FromHead = std::variant<transport::message::Hello, transport::message::Alive, run::Progress,
+                              head_message::ResultPart, head_message::Returned>;
 
 // Decoding throws MalformedData.
 std::string encode_to_head(const ToHead& message);
@@ -46,6 +47,6 @@ std::string encode_from_head(const FromHead& message);
 ToHead decode_to_head(std::string_view line);
 FromHead decode_from_head(std::string_view line);
 
-inline constexpr Seconds head_heartbeat(0.2);
+inline constexpr os::Seconds head_heartbeat(0.2);
 
-}  // namespace mndiag
+}  // namespace mndiag::serve

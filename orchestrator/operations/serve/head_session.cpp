@@ -11,18 +11,18 @@
 #include "orchestrator/system/subprocess.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::serve {
 namespace {
 
 void require_room(bool is_brief) {
-  const std::string cap = environment_variable(service_full_variable);
+  const std::string cap = os::environment_variable(service_full_variable);
   if (is_brief || cap.empty()) return;
   throw CannotProceed(Stage::connection,
                       fmt::format("the service is full: its limit on callers at a time is {}", cap),
                       "Try again later, or raise the service's --max-callers.");
 }
 
-std::string perform_call(const message::Call& call, const OnProgress& on_progress) {
+std::string perform_call(const head_message::Call& call, const run::OnProgress& on_progress) {
   std::optional<std::string> result;
   const auto perform_if_named =
       [&]<class Result, class Request>(const Operation<Result, Request>& operation) {
@@ -36,7 +36,7 @@ std::string perform_call(const message::Call& call, const OnProgress& on_progres
 }
 
 // These give the caller nothing that it does not have already, as this process is its own.
-void take_callers_surroundings(const message::Call& call) {
+void take_callers_surroundings(const head_message::Call& call) {
   std::error_code stays_at_home;
   if (!call.directory.empty()) std::filesystem::current_path(call.directory, stays_at_home);
   if (!call.ssh_agent.empty()) setenv("SSH_AUTH_SOCK", call.ssh_agent.c_str(), 1);
@@ -46,14 +46,15 @@ void take_callers_surroundings(const message::Call& call) {
 
 int run_head_session() {
   std::signal(SIGHUP, SIG_DFL);  // So that it is caught, whoever started this.
-  catch_interruptions();
-  raise_descriptor_limit();
-  CallerLink link(duplicate(STDIN_FILENO), duplicate(STDOUT_FILENO));
+  os::catch_interruptions();
+  os::raise_descriptor_limit();
+  CallerLink link(os::duplicate(STDIN_FILENO), os::duplicate(STDOUT_FILENO));
   const auto call = link.await_call();
   if (!call) return EXIT_FAILURE;
   try {
     take_callers_surroundings(*call);
-    link.finish(perform_call(*call, [&](const Progress& progress) { link.show(progress); }), std::nullopt);
+    link.finish(perform_call(*call, [&](const run::Progress& progress) { link.show(progress); }),
+                std::nullopt);
   } catch (const CannotProceed& error) {
     link.finish("", error.failure());
   } catch (const std::exception& error) {
@@ -63,4 +64,4 @@ int run_head_session() {
   return EXIT_SUCCESS;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::serve

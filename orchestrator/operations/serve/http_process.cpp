@@ -11,7 +11,7 @@
 #include "results/model/failure.hpp"
 #include "results/model/json.hpp"
 
-namespace mndiag {
+namespace mndiag::serve {
 namespace {
 
 struct HttpNews {
@@ -20,13 +20,14 @@ struct HttpNews {
   MNDIAG_FIELDS(address, failure)
 };
 
-[[noreturn]] void run_http_child(const HttpServiceOptions& options, const Descriptor& parent) {
+[[noreturn]] void run_http_child(const attribution::HttpServiceOptions& options,
+                                 const os::Descriptor& parent) {
   const auto tell = [&](const HttpNews& news) {
     const std::string line = encode(news) + "\n";
     send(parent.get(), line.data(), line.size(), MSG_NOSIGNAL);
   };
   try {
-    HttpService service(options);
+    attribution::HttpService service(options);
     // A parent-death signal would not outlast the change of user.
     std::thread([&] {
       for (pollfd closed{parent.get(), POLLIN, 0}; poll(&closed, 1, -1) <= 0;) {
@@ -45,9 +46,9 @@ struct HttpNews {
 
 }  // namespace
 
-HttpProcess::HttpProcess(const HttpServiceOptions& options) {
-  auto [ours, theirs] = socket_pair();
-  child_ = checked(fork(), "fork");
+HttpProcess::HttpProcess(const attribution::HttpServiceOptions& options) {
+  auto [ours, theirs] = os::socket_pair();
+  child_ = os::checked(fork(), "fork");
   if (child_ == 0) {
     ours.close();
     run_http_child(options, theirs);
@@ -59,8 +60,8 @@ HttpProcess::HttpProcess(const HttpServiceOptions& options) {
 
 HttpProcess::~HttpProcess() {
   link_.close();
-  for (const auto deadline = from_now(Seconds(10)); waitpid(child_, nullptr, WNOHANG) == 0;) {
-    if (Clock::now() > deadline) kill(child_, SIGKILL);
+  for (const auto deadline = os::from_now(os::Seconds(10)); waitpid(child_, nullptr, WNOHANG) == 0;) {
+    if (os::Clock::now() > deadline) kill(child_, SIGKILL);
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
 }
@@ -78,4 +79,4 @@ void HttpProcess::hear_from_child() {
   address_ = news.address;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::serve

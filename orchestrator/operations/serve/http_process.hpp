@@ -5,14 +5,14 @@
 #include "orchestrator/operations/attribute/http_service.hpp"
 #include "orchestrator/system/descriptor.hpp"
 
-namespace mndiag {
+namespace mndiag::serve {
 
 // The HTTP service in a child process, so that it can give up root while the socket's service keeps it. The
 // child ends with this object, or with this process.
 class HttpProcess {
  public:
   // Returns once it listens. The calling process must have no other thread. Throws CannotProceed.
-  explicit HttpProcess(const HttpServiceOptions& options);
+  explicit HttpProcess(const attribution::HttpServiceOptions& options);
   HttpProcess(const HttpProcess&) = delete;
   HttpProcess& operator=(const HttpProcess&) = delete;
   ~HttpProcess();
@@ -25,8 +25,8 @@ class HttpProcess {
   void hear_from_child();
 
   pid_t child_ = 0;
-  Descriptor link_;
+  os::Descriptor link_;
   std::string address_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::serve

@@ -11,10 +11,10 @@
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::serve {
 namespace {
 
-Descriptor socket_at(const std::string& path, int (*bind_or_connect)(int, const sockaddr*, socklen_t)) {
+os::Descriptor socket_at(const std::string& path, int (*bind_or_connect)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{.sun_family = AF_UNIX};
   if (path.size() >= sizeof address.sun_path) {
     throw_usage(fmt::format("the socket's path {} is past the limit of {} bytes", quote(path),
@@ -22,7 +22,8 @@ Descriptor socket_at(const std::string& path, int (*bind_or_connect)(int, const 
                 "Choose a shorter path.");
   }
   path.copy(address.sun_path, path.size());
-  Descriptor socket(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "socket"));
+  os::Descriptor socket(
+      os::checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "socket"));
   if (bind_or_connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
     return socket;
   const int error = errno;
@@ -33,7 +34,7 @@ Descriptor socket_at(const std::string& path, int (*bind_or_connect)(int, const 
 
 }  // namespace
 
-Descriptor connect_to_socket_file(const std::string& path) { return socket_at(path, connect); }
+os::Descriptor connect_to_socket_file(const std::string& path) { return socket_at(path, connect); }
 
 SocketFile::SocketFile(const std::string& path) : path_(path) {
   const auto refuse = [&](std::string_view cause) {
@@ -56,4 +57,4 @@ SocketFile::SocketFile(const std::string& path) : path_(path) {
 
 SocketFile::~SocketFile() { unlink(path_.c_str()); }
 
-}  // namespace mndiag
+}  // namespace mndiag::serve

@@ -5,10 +5,10 @@
 
 #include "orchestrator/system/descriptor.hpp"
 
-namespace mndiag {
+namespace mndiag::serve {
 
 // Empty if that fails, with errno set. Throws a usage failure for a path that is too long.
-Descriptor connect_to_socket_file(const std::string& path);
+os::Descriptor connect_to_socket_file(const std::string& path);
 
 // A listening socket that anyone who may enter its folder can connect to. Destroying it removes the file.
 class SocketFile {
@@ -19,11 +19,11 @@ class SocketFile {
   SocketFile& operator=(const SocketFile&) = delete;
   ~SocketFile();
 
-  [[nodiscard]] const Descriptor& listener() const { return listener_; }
+  [[nodiscard]] const os::Descriptor& listener() const { return listener_; }
 
  private:
   std::filesystem::path path_;
-  Descriptor listener_;
+  os::Descriptor listener_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::serve

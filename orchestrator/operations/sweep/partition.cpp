@@ -8,11 +8,11 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::sweep {
 namespace {
 
 // For cleaning up before Slurm kills the agents, which would look like hosts dropping out.
-constexpr Seconds closing_time(30);
+constexpr os::Seconds closing_time(30);
 
 // Under Slurm's names, which are the ones that srun knows.
 std::vector<HostChoice> wanted_nodes(const SweepRequest& request, const SlurmNodes& nodes) {
@@ -37,25 +37,26 @@ std::vector<HostChoice> wanted_nodes(const SweepRequest& request, const SlurmNod
 }
 
 // Enough for every group and some reruns.
-Seconds time_to_ask_for(const SweepRequest& request, std::size_t hosts) {
-  if (request.budget_seconds > 0) return Seconds(request.budget_seconds) + 2 * closing_time;
+os::Seconds time_to_ask_for(const SweepRequest& request, std::size_t hosts) {
+  if (request.budget_seconds > 0) return os::Seconds(request.budget_seconds) + 2 * closing_time;
   constexpr double reruns = 4;
   const double groups = static_cast<double>(hosts) / (request.group_size > 0 ? request.group_size : 2);
-  const Seconds wanted((std::ceil(groups / request.max_concurrent) + reruns) * request.run.timeout_seconds);
-  return std::min<Seconds>(wanted + 2 * closing_time, std::chrono::days(60));
+  const os::Seconds wanted((std::ceil(groups / request.max_concurrent) + reruns) *
+                           request.run.timeout_seconds);
+  return std::min<os::Seconds>(wanted + 2 * closing_time, std::chrono::days(60));
 }
 
 // The partition may have cut the limit. squeue gives [DAYS-][HOURS:]MINUTES:SECONDS, or a word if there is
 // none.
-std::optional<Seconds> time_left_of(const std::string& job) {
-  const std::string answer = ask_slurm({"squeue", "--noheader", "--jobs=" + job, "--format=%L"});
+std::optional<os::Seconds> time_left_of(const std::string& job) {
+  const std::string answer = slurm::ask_slurm({"squeue", "--noheader", "--jobs=" + job, "--format=%L"});
   auto parts = words(answer, "-: \n");
-  Seconds left(0);
+  os::Seconds left(0);
   for (const double unit : {1, 60, 3600, 86'400}) {
     if (parts.empty()) break;
     const auto number = parse_integer(parts.back());
     if (!number) return std::nullopt;
-    left += Seconds(unit * static_cast<double>(*number));
+    left += os::Seconds(unit * static_cast<double>(*number));
     parts.pop_back();
   }
   return left - closing_time;
@@ -77,18 +78,18 @@ Problem why_not_held(const SlurmNode& node) {
 }  // namespace
 
 std::vector<HostChoice> hosts_in_partition(const SweepRequest& request) {
-  return wanted_nodes(request, slurm_nodes());
+  return wanted_nodes(request, slurm::slurm_nodes());
 }
 
 HeldPartition hold_partition(const SweepRequest& request) {
-  const SlurmNodes nodes = slurm_nodes();
+  const SlurmNodes nodes = slurm::slurm_nodes();
   HeldPartition held{.hosts = wanted_nodes(request, nodes)};
   std::vector<std::string> names;
   std::ranges::transform(held.hosts, std::back_inserter(names), &HostChoice::name);
   std::set<std::string> granted;
   try {
-    held.allocation =
-        std::make_unique<SlurmAllocation>(request.partition, names, time_to_ask_for(request, names.size()));
+    held.allocation = std::make_unique<slurm::SlurmAllocation>(request.partition, names,
+                                                               time_to_ask_for(request, names.size()));
     granted.insert(held.allocation->hosts().begin(), held.allocation->hosts().end());
     held.time_left = time_left_of(held.allocation->job());
   } catch (const CannotProceed& error) {
@@ -100,4 +101,4 @@ HeldPartition hold_partition(const SweepRequest& request) {
   return held;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::sweep

@@ -6,7 +6,6 @@
 
 #include "orchestrator/operations/sweep/group_runner.hpp"
 #include "orchestrator/operations/sweep/partition.hpp"
-#include "orchestrator/operations/sweep/summary.hpp"
 #include "orchestrator/operations/sweep/sweep_store.hpp"
 #include "orchestrator/run/baseline_check.hpp"
 #include "orchestrator/run/diagnose.hpp"
@@ -17,13 +16,14 @@
 #include "orchestrator/system/signals.hpp"
 #include "results/model/text.hpp"
 #include "results/storage/history.hpp"
+#include "results/sweep/summary.hpp"
 
-namespace mndiag {
+namespace mndiag::sweep {
 namespace {
 
 // Those that were never tested come first, and otherwise the list's order holds.
-std::vector<std::string> longest_untested_first(std::vector<std::string> hosts, const RunRequest& run) {
-  History history(state_directory(run.state_dir));
+std::vector<std::string> longest_untested_first(std::vector<std::string> hosts, const run::RunRequest& run) {
+  storage::History history(run::state_directory(run.state_dir));
   history.read_folders();
   auto order = history.test_order(run.expect.backend);
   std::ranges::stable_sort(hosts, {}, [&](const std::string& host) { return order[lower_case(host)]; });
@@ -32,26 +32,24 @@ std::vector<std::string> longest_untested_first(std::vector<std::string> hosts, 
 
 class Sweep {
  public:
-  Sweep(SweepRequest request, const OnProgress& on_progress)
-      : request_(std::move(request)), on_progress_(on_progress), info_(blank_report(request_.run).run) {
-    if (request_.budget_seconds > 0) deadline_ = from_now(Seconds(request_.budget_seconds));
-    request_.run.labels["sweep"] = info_.id;
-    request_.run.is_subgroup = true;
+  Sweep(SweepRequest request, const run::OnProgress& on_progress)
+      : request_(std::move(request)), on_progress_(on_progress), info_(run::blank_report(request_.run).run) {
+    if (request_.budget_seconds > 0) deadline_ = os::from_now(os::Seconds(request_.budget_seconds));
   }
 
-  SweepReport perform() {
+  rendering::SweepReport perform() {
     std::optional<Failure> failure;
-    if (auto thrown = failure_of([&] {
+    if (auto thrown = run::failure_of([&] {
           prepare();
           survey();
           failure = run_groups();
         }))
       failure = std::move(thrown);
-    if (interruption() != 0) failure = interruption_by(interruption());
+    if (os::interruption() != 0) failure = interruption_by(os::interruption());
     if (runner_) runner_->await_all();
     held_.allocation.reset();
     if (!runner_) return {.run = without_id(info_), .failure = failure};
-    SweepReport report = conclude(failure);
+    rendering::SweepReport report = conclude(failure);
     store(report);
     return report;
   }
@@ -64,12 +62,12 @@ class Sweep {
   }
 
   void prepare() {
-    RunRequest& run = request_.run;
-    require_permission(run);
-    require_matching_baseline(run, nullptr);
-    find_mpirun();
+    run::RunRequest& run = request_.run;
+    run::require_permission(run);
+    run::require_matching_baseline(run, nullptr);
+    run::find_mpirun();
     lock_ = lock_sweeps(state_, info_);
-    announcement_ = announce_run(info_.id);
+    announcement_ = run::announce_run(info_.id);
     info_.dir = state_ / "sweeps" / info_.id;
     if (request_.partition.empty()) return;
     show({"asking Slurm for the idle nodes"});
@@ -77,31 +75,31 @@ class Sweep {
     run.hosts = held_.hosts;
     run.access.slurm_job = held_.allocation ? held_.allocation->job() : "";
     run.access.slurm_hosts.clear();
-    if (held_.time_left) deadline_ = std::min(deadline_, from_now(*held_.time_left));
+    if (held_.time_left) deadline_ = std::min(deadline_, os::from_now(*held_.time_left));
   }
 
   void survey() {
-    RunRequest run = request_.run;
+    run::RunRequest run = request_.run;
     std::set<std::string> absent;
     for (const auto& problem : held_.not_held) absent.insert(problem.host);
     std::erase_if(run.hosts, [&](const HostChoice& host) { return absent.contains(host.name); });
     std::vector<std::string> names;
     std::ranges::transform(run.hosts, std::back_inserter(names), &HostChoice::name);
 
-    EventLoop loop;
-    Fleet fleet(loop, names, run.access, Seconds(run.stall_seconds));
+    os::EventLoop loop;
+    run::Fleet fleet(loop, names, run.access, os::Seconds(run.stall_seconds));
     fleet.on_tick = [this] {
       show({"taking inventory"});
-      if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
-      if (Clock::now() >= deadline_) throw OutOfTime();
+      if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
+      if (os::Clock::now() >= deadline_) throw OutOfTime();
     };
     try {
       fleet.connect();
-      Inventories found = take_inventories(fleet, run);
+      run::Inventories found = run::take_inventories(fleet, run);
       std::ranges::copy(held_.not_held, std::back_inserter(found.problems));
-      census_ = take_census(request_, found.hosts, std::move(found.problems));
+      census_ = take_census(request_.grouping(), found.hosts, std::move(found.problems));
     } catch (const OutOfTime&) {
-      census_ = take_census(request_, {}, held_.not_held);
+      census_ = take_census(request_.grouping(), {}, held_.not_held);
       census_.pools = {{names, 1}};
     }
   }
@@ -109,9 +107,9 @@ class Sweep {
   std::optional<Failure> run_groups() {
     roster_.emplace(census_.pools, order_of_testing());
     const auto total = static_cast<double>(roster_->waiting());
-    runner_.emplace(*roster_, request_.run, request_.max_concurrent, deadline_);
+    runner_.emplace(*roster_, request_.run, info_.id, request_.max_concurrent, deadline_);
     std::optional<std::size_t> shown_runs;
-    Progress progress;
+    run::Progress progress;
     return runner_->run([&] {
       if (std::exchange(shown_runs, runner_->runs().size()) != runner_->runs().size()) {
         const std::size_t waiting = roster_->waiting();
@@ -133,17 +131,17 @@ class Sweep {
       if (fit.contains(host.name)) order.push_back(host.name);
     }
     try {
-      if (deadline_ != Clock::time_point::max()) return longest_untested_first(order, request_.run);
-    } catch (const DatabaseError& error) {
-      census_.notices.push_back(history_notice(error));
+      if (deadline_ != os::Clock::time_point::max()) return longest_untested_first(order, request_.run);
+    } catch (const storage::DatabaseError& error) {
+      census_.notices.push_back(run::history_notice(error));
     }
     return order;
   }
 
   // What is left if the process is killed. A large one is written less often.
   void checkpoint() {
-    if (!checkpoint_is_due_ || Clock::now() < next_checkpoint_) return;
-    const auto start = Clock::now();
+    if (!checkpoint_is_due_ || os::Clock::now() < next_checkpoint_) return;
+    const auto start = os::Clock::now();
     try {
       save_sweep(conclude(failure_from({{Stage::timeout, "", "the sweep is still running, or was killed",
                                          "If it is not running, sweep again."}})));
@@ -151,10 +149,10 @@ class Sweep {
       // The groups go on, and the final attempt reports it.
     }
     checkpoint_is_due_ = false;
-    next_checkpoint_ = Clock::now() + 10 * (Clock::now() - start);
+    next_checkpoint_ = os::Clock::now() + 10 * (os::Clock::now() - start);
   }
 
-  [[nodiscard]] SweepHost untested(const std::optional<Failure>& failure) const {
+  [[nodiscard]] rendering::SweepHost untested(const std::optional<Failure>& failure) const {
     if (failure) {
       return {.reason_code = "interrupted",
               .reason = "the sweep ended first",
@@ -169,29 +167,30 @@ class Sweep {
             "or --max-concurrent, or lower time_to_run."};
   }
 
-  [[nodiscard]] SweepReport conclude(const std::optional<Failure>& failure) const {
-    SweepReport report{.run = info_,
-                       .failure = failure,
-                       .summary = {.min_coverage_percent = request_.min_coverage_percent},
-                       .hosts = census_.set_aside,
-                       .findings = census_.findings,
-                       .notices = request_.run.notices,
-                       .runs = runner_->runs()};
+  [[nodiscard]] rendering::SweepReport conclude(const std::optional<Failure>& failure) const {
+    rendering::SweepReport report{.run = info_,
+                                  .failure = failure,
+                                  .summary = {.min_coverage_percent = request_.min_coverage_percent},
+                                  .hosts = census_.set_aside,
+                                  .findings = census_.findings,
+                                  .notices = request_.run.notices,
+                                  .runs = runner_->runs()};
     report.run.ended = utc_text(std::chrono::system_clock::now());
     roster_->conclude(untested(failure), report.hosts, report.findings);
     add_notices(census_.notices, report.notices);
     add_notices(runner_->notices(), report.notices);
-    add_slow_groups(runner_->comparison().slow_groups(info_.backend), request_.run.criteria.fail_slow,
-                    report);
+    add_slow_groups(runner_->comparison().slow_groups(info_.backend), request_.run.criteria, report);
     sum_up(request_.run.hosts, report);
     return report;
   }
 
-  void store(SweepReport& report) const {
+  void store(rendering::SweepReport& report) const {
     try {
-      History(state_).enter(report);
-    } catch (const DatabaseError& error) {
-      add_notices({history_notice(error)}, report.notices);
+      storage::History history(state_);
+      history.mark_repeats(report.run, report.findings);
+      history.enter(report);
+    } catch (const storage::DatabaseError& error) {
+      add_notices({run::history_notice(error)}, report.notices);
     }
     try {
       save_sweep(report);
@@ -201,21 +200,21 @@ class Sweep {
     }
   }
 
-  void show(const Progress& progress) const {
+  void show(const run::Progress& progress) const {
     if (on_progress_) on_progress_(progress);
   }
 
   struct OutOfTime : std::exception {};
 
   SweepRequest request_;
-  const OnProgress& on_progress_;
+  const run::OnProgress& on_progress_;
   RunInfo info_;
-  std::filesystem::path state_ = state_directory(request_.run.state_dir);
-  Clock::time_point deadline_ = Clock::time_point::max();
-  Clock::time_point next_checkpoint_;
+  std::filesystem::path state_ = run::state_directory(request_.run.state_dir);
+  os::Clock::time_point deadline_ = os::Clock::time_point::max();
+  os::Clock::time_point next_checkpoint_;
   bool checkpoint_is_due_ = false;
-  Descriptor lock_;
-  Descriptor announcement_;
+  os::Descriptor lock_;
+  os::Descriptor announcement_;
   HeldPartition held_;
   Census census_;
   std::optional<Roster> roster_;
@@ -224,7 +223,7 @@ class Sweep {
 
 }  // namespace
 
-SweepReport sweep(const SweepRequest& request, const OnProgress& on_progress) {
+rendering::SweepReport sweep(const SweepRequest& request, const run::OnProgress& on_progress) {
   return Sweep(request, on_progress).perform();
 }
 
@@ -235,9 +234,9 @@ std::vector<std::vector<std::string>> planned_groups(const SweepRequest& request
     plan.hosts.push_back({host.name});
     order.push_back(host.name);
   }
-  if (request.budget_seconds > 0 && std::filesystem::exists(state_directory(request.run.state_dir)))
+  if (request.budget_seconds > 0 && std::filesystem::exists(run::state_directory(request.run.state_dir)))
     order = longest_untested_first(order, request.run);
-  Roster roster(pools_of(request, plan), order);
+  Roster roster(pools_of(request.grouping(), plan), order);
   std::vector<std::vector<std::string>> groups;
   while (!groups.emplace_back(roster.next_group()).empty()) {
     Report passed{.status = Status::Pass};
@@ -248,4 +247,4 @@ std::vector<std::vector<std::string>> planned_groups(const SweepRequest& request
   return groups;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::sweep

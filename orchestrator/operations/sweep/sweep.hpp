@@ -1,14 +1,13 @@
 #pragma once
 
 #include "orchestrator/run/request.hpp"
-#include "results/rendering/sweep_report.hpp"
+#include "results/sweep/census.hpp"
 
-namespace mndiag {
-
-MNDIAG_ENUM(GroupBy, size, domain, rack)
+namespace mndiag::sweep {
 
 struct SweepRequest {
-  RunRequest run;  // With all the hosts. With a partition there may be none, which means all of its nodes.
+  run::RunRequest
+      run;  // With all the hosts. With a partition there may be none, which means all of its nodes.
   GroupBy group_by = GroupBy::domain;
   int group_size = 0;  // Zero leaves a domain or a rack whole.
   int max_concurrent = 32;
@@ -16,13 +15,17 @@ struct SweepRequest {
   double budget_seconds = 0;  // Zero for no limit.
   std::string partition;
   MNDIAG_FIELDS(run, group_by, group_size, max_concurrent, min_coverage_percent, budget_seconds, partition)
+
+  [[nodiscard]] Grouping grouping() const {
+    return {group_by, group_size, run.racks, run.expect, run.criteria};
+  }
 };
 
 // Tests the hosts in concurrent groups. Whatever goes wrong, an interruption included, the report says so and
 // keeps the verdicts so far.
-SweepReport sweep(const SweepRequest& request, const OnProgress& on_progress);
+rendering::SweepReport sweep(const SweepRequest& request, const run::OnProgress& on_progress);
 
 // The groups that a sweep would start with, as far as that can be told without asking the hosts.
 std::vector<std::vector<std::string>> planned_groups(const SweepRequest& request);
 
-}  // namespace mndiag
+}  // namespace mndiag::sweep

@@ -2,22 +2,22 @@
 #include <numeric>
 #include <set>
 
-#include "orchestrator/operations/triage/casework.hpp"
+#include "orchestrator/operations/triage/triage_state.hpp"
 #include "orchestrator/system/machine.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 // The small sweeps show what sound hosts can do, so those already under suspicion go last.
-void put_suspects_last(std::vector<const TriagedHost*>& hosts, const LayerResult& transport) {
+void put_suspects_last(std::vector<const HostFacts*>& hosts, const LayerResult& transport) {
   std::set<std::string> suspects;
   for (const auto& finding : transport.findings) suspects.insert(finding.hosts.begin(), finding.hosts.end());
   std::ranges::stable_partition(hosts, [&](const auto* host) { return !suspects.contains(host->name); });
 }
 
 // A GPU sends through one rail.
-double rate_of_rails(const TriagedHost& host, std::span<const RailTransfer> transfers) {
+double rate_of_rails(const HostFacts& host, std::span<const RailTransfer> transfers) {
   std::map<const RdmaPort*, double> best;
   for (const auto& [from, to, result] : transfers) {
     if (from.host == &host) best[from.port] = std::max(best[from.port], result.gb_per_s);
@@ -29,24 +29,24 @@ double rate_of_rails(const TriagedHost& host, std::span<const RailTransfer> tran
   return std::accumulate(rates.begin(), rates.end(), 0.0);
 }
 
-void examine_own_log(Casework& work, const Report& report) {
+void examine_own_log(TriageState& work, const Report& report) {
   Examination& selection = work.of(Layer::nccl_selection);
   if (report.failure) return selection.missed("NCCL could not be run: " + report.failure->message);
   NcclLogReader reader;
   std::error_code unreadable;
   for (const auto& log :
        std::filesystem::directory_iterator(std::filesystem::path(report.run.dir) / "logs", unreadable))
-    reader.read(read_small_file(log.path()));
+    reader.read(os::read_small_file(log.path()));
   examine_nccl_choices(reader.choices(), work.hosts, selection);
 }
 
-std::size_t devices_of(const TriagedHost& host) {
+std::size_t devices_of(const HostFacts& host) {
   return host.chosen.empty() ? host.inventory.devices.size() : host.chosen.size();
 }
 
 }  // namespace
 
-void measure_collectives(Casework& work) {
+void measure_collectives(TriageState& work) {
   const Backend backend = work.request.run.expect.backend;
   const bool on_gpus = backend == Backend::cuda;
   const bool reads_log = on_gpus && !work.request.logged_choices;
@@ -81,4 +81,4 @@ void measure_collectives(Casework& work) {
                  collectives);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

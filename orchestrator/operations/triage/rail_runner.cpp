@@ -6,16 +6,16 @@
 #include <random>
 #include <set>
 
-#include "orchestrator/operations/triage/onlooker.hpp"
+#include "orchestrator/operations/triage/host_sampler.hpp"
 #include "orchestrator/run/interfaces.hpp"
 #include "orchestrator/run/preparation.hpp"
 #include "orchestrator/run/questions.hpp"
 #include "results/storage/run_folder.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
-std::vector<std::string> names_in(const RunRequest& request) {
+std::vector<std::string> names_in(const run::RunRequest& request) {
   std::vector<std::string> names;
   for (const auto& host : request.hosts) names.push_back(host.name);
   return names;
@@ -23,29 +23,30 @@ std::vector<std::string> names_in(const RunRequest& request) {
 
 class RailRunner {
  public:
-  RailRunner(const RunRequest& request, const std::vector<const TriagedHost*>& hosts,
-             const OnProgress& on_progress, Dossier& dossier)
+  RailRunner(const run::RunRequest& request, const std::vector<const HostFacts*>& hosts,
+             const run::OnProgress& on_progress, TriageArchive& archive)
       : request_(request),
-        dossier_(dossier),
-        fleet_(loop_, names_in(request), request.access, Seconds(request.stall_seconds)) {
+        archive_(archive),
+        fleet_(loop_, names_in(request), request.access, os::Seconds(request.stall_seconds)) {
     std::vector<const Inventory*> inventories;
     for (const auto* host : hosts) {
       positions_[host] = inventories.size();
       inventories.push_back(&host->inventory);
     }
-    addresses_ = choose_network(inventories).hosts;
+    addresses_ = run::choose_network(inventories).hosts;
     fleet_.on_tick = [this, &on_progress] { on_progress(progress_); };
   }
 
   // The hosts are surveyed again, since a job may have started. Only that, or a lost host, rules them out.
   void reserve() {
     fleet_.connect();
-    Fitness fitness = survey_hosts(fleet_, request_);
+    checks::Fitness fitness = run::survey_hosts(fleet_, request_);
     std::erase_if(fitness.problems, [&](const Problem& problem) {
       return problem.stage != Stage::reservation && fitness.hosts.size() == fleet_.size();
     });
     if (!fitness.problems.empty()) throw CannotProceed(fitness.problems);
-    reserve_devices(fleet_, request_, {request_.expect.backend, std::move(fitness.hosts), 1}, new_run_id());
+    run::reserve_devices(fleet_, request_, {request_.expect.backend, std::move(fitness.hosts), 1},
+                         storage::new_run_id());
   }
 
   // A transfer that cannot start takes its whole time limit, so a run of them ends those of its kind.
@@ -58,9 +59,9 @@ class RailRunner {
       progress_ = {"ib_write_bw on " + round.front().from.port->name(),
                    static_cast<double>(i) / static_cast<double>(rounds.size())};
       if (in_a_row < most_fruitless_rounds) {
-        const auto started = Clock::now();
+        const auto started = os::Clock::now();
         run(round);
-        const bool wasted = Clock::now() - started > Seconds(perftest_limit_seconds) / 2 &&
+        const bool wasted = os::Clock::now() - started > os::Seconds(perftest_limit_seconds) / 2 &&
                             std::ranges::all_of(round, [](const auto& transfer) {
                               return transfer.result.outcome == RailOutcome::untested;
                             });
@@ -76,7 +77,7 @@ class RailRunner {
   // tried with as few others as will keep the time in bounds.
   void retest(std::vector<RailTransfer>& done) {
     constexpr std::size_t most_rounds = 48;
-    const auto odd = slow_transfers(done, least_bandwidth(request_.criteria, Path::rdma));
+    const auto odd = slow_transfers(done, request_.criteria.least_gb_per_s(Path::rdma));
     progress_ = {"measuring the slow transfers again"};
     const std::size_t together = (odd.size() + most_rounds - 1) / most_rounds;
     for (std::vector<std::size_t> waiting = odd; !waiting.empty();) {
@@ -96,7 +97,7 @@ class RailRunner {
   static std::vector<std::size_t> take_disjoint(std::vector<std::size_t>& waiting,
                                                 const std::vector<RailTransfer>& all, std::size_t most) {
     std::vector<std::size_t> taken;
-    std::set<const TriagedHost*> engaged;
+    std::set<const HostFacts*> engaged;
     std::erase_if(waiting, [&](std::size_t position) {
       const auto& [from, to, result] = all[position];
       if (taken.size() == most || engaged.contains(from.host) || engaged.contains(to.host)) return false;
@@ -127,7 +128,7 @@ class RailRunner {
       questions[positions_.at(transfer.from.host)].emplace(question_for(transfer.from)).server =
           addresses_[server] ? addresses_[server]->address : network_name(transfer.to.host->name);
     }
-    const auto answers = ask_hosts(fleet_, questions, Seconds(perftest_limit_seconds + 15));
+    const auto answers = run::ask_hosts(fleet_, questions, os::Seconds(perftest_limit_seconds + 15));
     for (auto& transfer : round) {
       const auto& client = answers[positions_.at(transfer.from.host)];
       const auto& server = answers[positions_.at(transfer.to.host)];
@@ -143,41 +144,33 @@ class RailRunner {
   void keep(const RailEnd& end, const char* role, const std::optional<PerftestRun>& run) {
     if (!run) return;
     const std::string name = fmt::format("{}-{}-{}.txt", end.host->name, end.port->adapter, role);
-    dossier_.add_command(run->started, end.host->name, run->command,
-                         dossier_.add_file("ib_write_bw", name, run->output));
+    archive_.add_command(run->started, end.host->name, run->command,
+                         archive_.add_file("ib_write_bw", name, run->output));
   }
 
   // Beside perftest's own default, and below the ports that the kernel hands out.
   static int first_tcp_port() { return 18600 + static_cast<int>(std::random_device()() % 1000); }
 
-  const RunRequest& request_;
-  Dossier& dossier_;
-  EventLoop loop_;
-  Fleet fleet_;
-  std::map<const TriagedHost*, std::size_t> positions_;
+  const run::RunRequest& request_;
+  TriageArchive& archive_;
+  os::EventLoop loop_;
+  run::Fleet fleet_;
+  std::map<const HostFacts*, std::size_t> positions_;
   std::vector<std::optional<NetworkAddress>> addresses_;
-  Progress progress_{"reserving"};
+  run::Progress progress_{"reserving"};
   int tcp_port_ = first_tcp_port();
 };
 
 }  // namespace
 
-void run_rails(const RunRequest& request, const std::vector<const TriagedHost*>& hosts,
-               const std::vector<RailRound>& rounds, const OnProgress& on_progress, Dossier& dossier,
-               std::vector<RailTransfer>& done) {
-  RailRunner runner(request, hosts, on_progress, dossier);
+void run_rails(const run::RunRequest& request, const std::vector<const HostFacts*>& hosts,
+               const std::vector<RailRound>& rounds, const run::OnProgress& on_progress,
+               TriageArchive& archive, std::vector<RailTransfer>& done) {
+  RailRunner runner(request, hosts, on_progress, archive);
   runner.reserve();
   runner.run_all(rounds, done);
   runner.retest(done);
   runner.release();
 }
 
-double least_bandwidth(const Criteria& criteria, Path path) {
-  for (const auto wanted : {std::optional(path), std::optional<Path>()}) {
-    const auto found = std::ranges::find(criteria.min_bandwidths, wanted, &MinBandwidth::path);
-    if (found != criteria.min_bandwidths.end()) return found->gb_per_s;
-  }
-  return 0;
-}
-
-}  // namespace mndiag
+}  // namespace mndiag::triage

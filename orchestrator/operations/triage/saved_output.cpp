@@ -12,7 +12,7 @@
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
 // Keeps its place in a colour code from one block to the next.
@@ -93,7 +93,7 @@ void read_saved_output(const std::string& path, std::string_view what,
   std::size_t total = 0;
   for (la_ssize_t count = 0;
        (count = check(archive_read_data(file.get(), block.data(), block.size()))) > 0;) {
-    if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
+    if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
     refuse_if_over(total += count);
     filter.add(std::string_view(block).substr(0, count), text);
     const std::size_t line_end = text.find_last_of("\r\n");
@@ -106,4 +106,4 @@ void read_saved_output(const std::string& path, std::string_view what,
   take(text);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

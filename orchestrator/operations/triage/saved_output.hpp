@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace mndiag {
+namespace mndiag::triage {
 
 // A folder stands for the files in it. Throws a usage failure if there are none, or too many.
 std::vector<std::string> files_named(const std::vector<std::string>& paths);
@@ -15,4 +15,4 @@ std::vector<std::string> files_named(const std::vector<std::string>& paths);
 void read_saved_output(const std::string& path, std::string_view what,
                        const std::function<void(std::string_view)>& take);
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

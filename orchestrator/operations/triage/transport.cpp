@@ -3,42 +3,42 @@
 
 #include <algorithm>
 
-#include "orchestrator/operations/triage/casework.hpp"
 #include "orchestrator/operations/triage/rail_runner.hpp"
+#include "orchestrator/operations/triage/triage_state.hpp"
 #include "orchestrator/run/head.hpp"
 #include "results/model/text.hpp"
 #include "results/triage/run_findings.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 namespace {
 
-using SomeHosts = std::vector<const TriagedHost*>;
+using SomeHosts = std::vector<const HostFacts*>;
 
-void measure_rails(Casework& work, const SomeHosts& hosts) {
+void measure_rails(TriageState& work, const SomeHosts& hosts) {
   Examination& transport = work.of(Layer::transport);
   const auto rounds = plan_rails(hosts, transport);
   if (rounds.empty()) return;
-  if (geteuid() == 0 && !root_is_allowed(work.request.run))
+  if (geteuid() == 0 && !run::root_is_allowed(work.request.run))
     return transport.missed("ib_write_bw is not run as root without --allow-run-as-root");
-  const OnProgress on_progress = [&](const Progress& progress) {
+  const run::OnProgress on_progress = [&](const run::Progress& progress) {
     work.require_time();
-    work.onlooker->keep_in_touch();
+    work.sampler->keep_in_touch();
     if (work.on_progress) work.on_progress(progress);
   };
   try {
-    run_rails(work.request_for(hosts), hosts, rounds, on_progress, *work.dossier, work.rail_transfers);
+    run_rails(work.request_for(hosts), hosts, rounds, on_progress, *work.archive, work.rail_transfers);
   } catch (const CannotProceed& error) {
     work.require_time();
     return transport.missed("ib_write_bw could not be run: " + error.failure().message);
   }
-  examine_rails(work.rail_transfers, least_bandwidth(work.request.run.criteria, Path::rdma), transport);
+  examine_rails(work.rail_transfers, work.request.run.criteria.least_gb_per_s(Path::rdma), transport);
   std::ranges::move(rail_measurements(work.rail_transfers), std::back_inserter(work.result.measurements));
   for (const auto& [from, to, result] : work.rail_transfers) {
     if (result.outcome == RailOutcome::measured) work.note_load({from.host, to.host});
   }
 }
 
-void measure_pairs(Casework& work, const SomeHosts& hosts, Backend backend, const std::string& what) {
+void measure_pairs(TriageState& work, const SomeHosts& hosts, Backend backend, const std::string& what) {
   const Report report = run_for_layer(
       work, {.what = what,
              .workload = "mnnvbandwidth",
@@ -78,7 +78,7 @@ std::map<std::string, SomeHosts> nvlink_domains(const SomeHosts& hosts) {
 
 }  // namespace
 
-void measure_transport(Casework& work) {
+void measure_transport(TriageState& work) {
   Examination& transport = work.of(Layer::transport);
   if (work.request.run.hosts.size() == 1)
     return transport.does_not_apply("one host sends nothing over a network");
@@ -96,4 +96,4 @@ void measure_transport(Casework& work) {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

@@ -6,7 +6,7 @@
 #include "results/triage/size_sweep.hpp"
 #include "results/triage/triage_result.hpp"
 
-namespace mndiag {
+namespace mndiag::triage {
 
 // What the archive keeps of a file that the user gave.
 struct GivenFile {
@@ -18,7 +18,7 @@ struct GivenFile {
 struct TriageRequest {
   // Its workload is nccl, and its timeout is the whole triage's. Without hosts, only what was saved is
   // judged.
-  RunRequest run;
+  run::RunRequest run;
   std::vector<HostChoice> known_good;
   bool passive = false;
   std::optional<std::vector<NcclChoices>> logged_choices;  // They stand in for those of triage's own run.
@@ -33,6 +33,6 @@ struct TriageRequest {
 
 // With this machine as the head. A host's problems are results. Whatever ends it early, what was found is
 // kept and archived.
-TriageResult triage(const TriageRequest& request, const OnProgress& on_progress);
+TriageResult triage(const TriageRequest& request, const run::OnProgress& on_progress);
 
-}  // namespace mndiag
+}  // namespace mndiag::triage

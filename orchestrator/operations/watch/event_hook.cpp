@@ -9,10 +9,10 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::watch {
 namespace {
 
-constexpr Seconds hook_patience(300);
+constexpr os::Seconds hook_patience(300);
 
 }  // namespace
 
@@ -27,26 +27,26 @@ void EventHook::add(const WatchEvent& event) {
 
 void EventHook::start(const WatchEvent& event) {
   // A file and not a pipe, so that a command that does not read it blocks nothing.
-  const Descriptor input(checked(memfd_create("event", MFD_CLOEXEC), "memfd_create"));
+  const os::Descriptor input(os::checked(memfd_create("event", MFD_CLOEXEC), "memfd_create"));
   const std::string line = event_line(event);
-  checked(static_cast<int>(pwrite(input.get(), line.data(), line.size(), 0)), "write");
-  Command command{.arguments = {"/bin/sh", "-c", command_},
-                  .input = input.get(),
-                  .output = STDERR_FILENO,
-                  .errors = STDERR_FILENO};
+  os::checked(static_cast<int>(pwrite(input.get(), line.data(), line.size(), 0)), "write");
+  os::Command command{.arguments = {"/bin/sh", "-c", command_},
+                      .input = input.get(),
+                      .output = STDERR_FILENO,
+                      .errors = STDERR_FILENO};
   command.environment["MNDIAG_EVENT"] = name_of(event.event);
   command.environment["MNDIAG_NODES"] = join(event.nodes, ",");
   command.environment["MNDIAG_JOB"] = event.job.value_or("");
-  running_ = spawn(command);
-  deadline_ = from_now(hook_patience);
+  running_ = os::spawn(command);
+  deadline_ = os::from_now(hook_patience);
 }
 
 bool EventHook::advance() {
   if (running_ != 0) {
     int result = 0;
     const bool has_ended = waitpid(running_, &result, WNOHANG) != 0;
-    if (!has_ended && Clock::now() < deadline_) return true;
-    const ExitStatus status = ExitStatus::from_wait(result);
+    if (!has_ended && os::Clock::now() < deadline_) return true;
+    const os::ExitStatus status = os::ExitStatus::from_wait(result);
     if (!status.success()) notify_("the --on-event command " + status.describe());
     if (!has_ended) {
       kill(-running_, SIGKILL);
@@ -64,4 +64,4 @@ bool EventHook::advance() {
   return true;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::watch

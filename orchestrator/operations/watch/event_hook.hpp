@@ -3,10 +3,10 @@
 #include <deque>
 #include <functional>
 
-#include "orchestrator/operations/watch/event.hpp"
 #include "orchestrator/system/subprocess.hpp"
+#include "results/watch/event.hpp"
 
-namespace mndiag {
+namespace mndiag::watch {
 
 // Runs the user's shell command for each event, one at a time and in order, without holding up the watch.
 // The event is on its standard input and in its environment, and never part of the command.
@@ -31,7 +31,7 @@ class EventHook {
   std::function<void(const std::string&)> notify_;
   std::deque<WatchEvent> waiting_;
   pid_t running_ = 0;
-  Clock::time_point deadline_;
+  os::Clock::time_point deadline_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::watch

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "orchestrator/run/host_snapshots.hpp"
 #include "orchestrator/run/questions.hpp"
+#include "results/attribution/host_snapshots.hpp"
 
-namespace mndiag {
+namespace mndiag::watch {
 namespace {
 
 struct PollingStopped {};
 
-constexpr Seconds answer_patience(6);
+constexpr os::Seconds answer_patience(6);
 
 }  // namespace
 
@@ -25,23 +25,23 @@ std::vector<HostRound> HostPoller::take() {
 }
 
 void HostPoller::run(const std::stop_token& stop) {
-  constexpr Seconds longest_delay(900);
-  EventLoop loop;
-  for (Seconds delay(30); !stop.stop_requested(); delay = std::min(2 * delay, longest_delay)) {
+  constexpr os::Seconds longest_delay(900);
+  os::EventLoop loop;
+  for (os::Seconds delay(30); !stop.stop_requested(); delay = std::min(2 * delay, longest_delay)) {
     try {
-      Fleet fleet(loop, polling_.hosts, polling_.access, polling_.stall);
+      run::Fleet fleet(loop, polling_.hosts, polling_.access, polling_.stall);
       fleet.on_tick = [&] {
         if (stop.stop_requested()) throw PollingStopped{};
       };
-      poll(fleet, from_now(delay));
+      poll(fleet, os::from_now(delay));
     } catch (const PollingStopped&) {
       return;
     } catch (const std::exception& error) {
       HostRound round{steady_seconds()};
       for (const auto& host : polling_.hosts) round.reports.push_back({.host = host, .error = error.what()});
       publish(std::move(round));
-      for (const auto end = from_now(delay); !stop.stop_requested() && Clock::now() < end;)
-        loop.run_once(Seconds(0.1));
+      for (const auto end = os::from_now(delay); !stop.stop_requested() && os::Clock::now() < end;)
+        loop.run_once(os::Seconds(0.1));
     }
   }
 }
@@ -51,8 +51,8 @@ void HostPoller::publish(HostRound round) {
   rounds_.push_back(std::move(round));
 }
 
-void HostPoller::poll(Fleet& fleet, Clock::time_point retry_at) {
-  const auto started = Clock::now();
+void HostPoller::poll(run::Fleet& fleet, os::Clock::time_point retry_at) {
+  const auto started = os::Clock::now();
   const auto count_up = [&] {
     std::size_t count = 0;
     for (std::size_t host = 0; host < fleet.size(); ++host) count += fleet.is_up(host) ? 1 : 0;
@@ -61,32 +61,32 @@ void HostPoller::poll(Fleet& fleet, Clock::time_point retry_at) {
   bool has_lost_one = false;
   fleet.on_lost = [&](std::size_t /*host*/) { has_lost_one = true; };
   fleet.wait_until([&] { return count_up() + fleet.problems().size() == fleet.size(); },
-                   from_now(Seconds(4)));
+                   os::from_now(os::Seconds(4)));
   while (true) {
-    const auto asked = Clock::now();
+    const auto asked = os::Clock::now();
     // An agent may end for many reasons. Only a host that then takes no new connection is lost.
     publish(ask(fleet, !has_lost_one, asked - started > polling_.stall));
-    fleet.wait_until([&] { return hurried_ && Clock::now() - asked > Seconds(1); },
-                     from_now(polling_.interval));
-    if (has_lost_one || (Clock::now() > retry_at && count_up() < fleet.size())) return;
+    fleet.wait_until([&] { return hurried_ && os::Clock::now() - asked > os::Seconds(1); },
+                     os::from_now(polling_.interval));
+    if (has_lost_one || (os::Clock::now() > retry_at && count_up() < fleet.size())) return;
   }
 }
 
-HostRound HostPoller::ask(Fleet& fleet, bool all_are_new, bool connecting_is_overdue) {
-  std::vector<std::optional<EvidenceQuestion>> questions;
+HostRound HostPoller::ask(run::Fleet& fleet, bool all_are_new, bool connecting_is_overdue) {
+  std::vector<std::optional<SnapshotQuestion>> questions;
   std::vector<bool> is_lost;
   for (std::size_t host = 0; host < fleet.size(); ++host) {
-    EvidenceQuestion& question = *questions.emplace_back(polling_.question);
-    question.asked = epoch_time();
+    SnapshotQuestion& question = *questions.emplace_back(polling_.question);
+    question.asked = attribution::epoch_time();
     question.cursor = cursors_[host].value_or(Dictionary{});
     question.seconds = answer_patience.count() - 2;
     const auto& problem = fleet.problem(host);
     is_lost.push_back(cursors_[host] && all_are_new && !fleet.is_up(host) &&
                       (problem ? problem->stage == Stage::connection : connecting_is_overdue));
   }
-  HostRound round{.asked = steady_seconds(), .epoch_asked = epoch_time()};
-  auto answers = ask_hosts(fleet, questions, answer_patience);
-  round.epoch_answered = epoch_time();
+  HostRound round{.asked = steady_seconds(), .epoch_asked = attribution::epoch_time()};
+  auto answers = run::ask_hosts(fleet, questions, answer_patience);
+  round.epoch_answered = attribution::epoch_time();
   for (std::size_t host = 0; host < fleet.size(); ++host) {
     if (answers[host].value) cursors_[host] = answers[host].value->cursor;
     const bool is_slow =
@@ -98,4 +98,4 @@ HostRound HostPoller::ask(Fleet& fleet, bool all_are_new, bool connecting_is_ove
   return round;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::watch

@@ -4,20 +4,20 @@
 #include <mutex>
 #include <thread>
 
-#include "orchestrator/operations/watch/host_signs.hpp"
 #include "orchestrator/run/fleet.hpp"
+#include "results/watch/host_signs.hpp"
 
-namespace mndiag {
+namespace mndiag::watch {
 
 // The watch's clock, in seconds.
-inline double steady_seconds() { return Seconds(Clock::now().time_since_epoch()).count(); }
+inline double steady_seconds() { return os::Seconds(os::Clock::now().time_since_epoch()).count(); }
 
 struct HostPolling {
   std::vector<std::string> hosts;
-  Access access;
-  Seconds stall{};
-  Seconds interval{};
-  EvidenceQuestion question;
+  transport::Access access;
+  os::Seconds stall{};
+  os::Seconds interval{};
+  SnapshotQuestion question;
 };
 
 // Asks the hosts' agents again and again, in a thread of its own, so that a slow host holds up nothing.
@@ -32,8 +32,8 @@ class HostPoller {
  private:
   void run(const std::stop_token& stop);
   // Returns when it is time to connect again.
-  void poll(Fleet& fleet, Clock::time_point retry_at);
-  HostRound ask(Fleet& fleet, bool all_are_new, bool connecting_is_overdue);
+  void poll(run::Fleet& fleet, os::Clock::time_point retry_at);
+  HostRound ask(run::Fleet& fleet, bool all_are_new, bool connecting_is_overdue);
   void publish(HostRound round);
 
   HostPolling polling_;
@@ -44,4 +44,4 @@ class HostPoller {
   std::jthread thread_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::watch

@@ -2,14 +2,14 @@
 
 #include "results/model/failure.hpp"
 
-namespace mndiag {
+namespace mndiag::watch {
 
 JobNews job_news(const std::string& id) {
-  constexpr Seconds patience(15);
+  constexpr os::Seconds patience(15);
   JobNews news;
   try {
-    news.job = slurm_job(id, patience);
-    if (news.job->has_ended()) news.accounting = slurm_job_accounting(*news.job, patience);
+    news.job = slurm::slurm_job(id, patience);
+    if (news.job->has_ended()) news.accounting = slurm::slurm_job_accounting(*news.job, patience);
   } catch (const CannotProceed& error) {
     if (!news.job && error.failure().stage != Stage::connection) throw;
     news.error = error.failure().message;
@@ -18,11 +18,13 @@ JobNews job_news(const std::string& id) {
 }
 
 std::optional<JobNews> JobPoller::take() {
-  if (!pending_.valid() && Clock::now() >= next_) pending_ = std::async(std::launch::async, job_news, id_);
-  if (!pending_.valid() || pending_.wait_for(Seconds(0)) != std::future_status::ready) return std::nullopt;
-  next_ = from_now(interval_);
+  if (!pending_.valid() && os::Clock::now() >= next_)
+    pending_ = std::async(std::launch::async, job_news, id_);
+  if (!pending_.valid() || pending_.wait_for(os::Seconds(0)) != std::future_status::ready)
+    return std::nullopt;
+  next_ = os::from_now(interval_);
   JobNews news = pending_.get();
   return std::exchange(is_stale_, false) ? std::nullopt : std::optional(std::move(news));
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::watch

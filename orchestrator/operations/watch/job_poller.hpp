@@ -4,10 +4,10 @@
 
 #include "orchestrator/slurm/jobs.hpp"
 
-namespace mndiag {
+namespace mndiag::watch {
 
 struct JobNews {
-  std::optional<SlurmJob> job;
+  std::optional<slurm::SlurmJob> job;
   std::string accounting;  // Once the job has ended.
   std::string error;       // Why there is no job: the controller may be back soon.
 };
@@ -18,8 +18,8 @@ JobNews job_news(const std::string& id);
 // Asks Slurm about a job at intervals, without ever waiting for it.
 class JobPoller {
  public:
-  JobPoller(std::string id, Seconds interval)
-      : id_(std::move(id)), interval_(interval), next_(from_now(interval)) {}
+  JobPoller(std::string id, os::Seconds interval)
+      : id_(std::move(id)), interval_(interval), next_(os::from_now(interval)) {}
 
   // Throws like job_news().
   std::optional<JobNews> take();
@@ -28,10 +28,10 @@ class JobPoller {
 
  private:
   std::string id_;
-  Seconds interval_;
-  Clock::time_point next_;
+  os::Seconds interval_;
+  os::Clock::time_point next_;
   std::future<JobNews> pending_;
   bool is_stale_ = false;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::watch

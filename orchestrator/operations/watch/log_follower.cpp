@@ -11,11 +11,11 @@
 #include <array>
 #include <cstring>
 
-#include "orchestrator/system/wall_clock.hpp"
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
+#include "results/model/wall_clock.hpp"
 
-namespace mndiag {
+namespace mndiag::watch {
 namespace {
 
 constexpr off_t most_bytes_at_once = off_t{4} << 20U;
@@ -60,9 +60,9 @@ double seconds_in_writing(int descriptor) {
 }  // namespace
 
 LogFollower::File* LogFollower::open(const std::string& name) {
-  Descriptor descriptor =
-      name == "-" ? duplicate(STDIN_FILENO)
-                  : Descriptor(::open(name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  os::Descriptor descriptor =
+      name == "-" ? os::duplicate(STDIN_FILENO)
+                  : os::Descriptor(::open(name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   struct stat status {};
   const bool opened = descriptor && fstat(descriptor.get(), &status) == 0;
   if (!opened || S_ISDIR(status.st_mode)) {
@@ -193,4 +193,4 @@ std::vector<LogText> LogFollower::read(double now) {
 
 bool LogFollower::has_ended() const { return !files_.empty() && std::ranges::all_of(files_, &File::closed); }
 
-}  // namespace mndiag
+}  // namespace mndiag::watch

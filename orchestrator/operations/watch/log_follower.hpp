@@ -9,20 +9,9 @@
 #include <vector>
 
 #include "orchestrator/system/descriptor.hpp"
+#include "results/watch/log_text.hpp"
 
-namespace mndiag {
-
-// Whole lines of one log, each ended by "\n" or "\r".
-struct LogText {
-  std::string log;
-  std::string text;
-  // For what was there before the watch began: the seconds over which it was written, or zero if unknown.
-  std::optional<double> written_over;
-  // Instead of whole lines, a last one that has stopped growing without its end. It comes again when whole.
-  bool is_torn = false;
-  // It may be of any age, though it is no backlog: what a pipe gives at first, or a file that was moved here.
-  bool may_be_old = false;
-};
+namespace mndiag::watch {
 
 class LogFollower {
  public:
@@ -41,7 +30,7 @@ class LogFollower {
  private:
   struct File {
     std::string name;
-    Descriptor descriptor;
+    os::Descriptor descriptor;
     std::pair<dev_t, ino_t> identity;
     bool is_pipe = false;
     bool closed = false;
@@ -71,4 +60,4 @@ class LogFollower {
   std::vector<std::string> notices_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::watch

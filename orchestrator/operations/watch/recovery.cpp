@@ -11,11 +11,11 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::watch {
 namespace {
 
 std::string why_not_act(const WatchEvent& event, const std::set<int>& slow_before) {
-  const Attribution& attribution = *event.attribution;
+  const attribution::Attribution& attribution = *event.attribution;
   if (attribution.sub_domain == "application") return "the fault is the application's own";
   if (event.event == WatchEventKind::crash && !blames_the_cluster(attribution))
     return "nothing shows that the cluster is at fault";
@@ -26,7 +26,8 @@ std::string why_not_act(const WatchEvent& event, const std::set<int>& slow_befor
   return "";
 }
 
-std::string why_not_requeue(const WatchEvent& event, const SlurmJob& job, const RecoveryLimits& limits) {
+std::string why_not_requeue(const WatchEvent& event, const slurm::SlurmJob& job,
+                            const RecoveryLimits& limits) {
   if (job.restarts != event.restarts || job.state == "PENDING") return "Slurm has requeued the job already";
   if (job.state == "CANCELLED" || job.state == "TIMEOUT" || job.state == "DEADLINE" ||
       job.state == "PREEMPTED" || (job.state == "COMPLETED" && event.event != WatchEventKind::crash)) {
@@ -39,12 +40,12 @@ std::string why_not_requeue(const WatchEvent& event, const SlurmJob& job, const 
 }
 
 // While a job is completing, Slurm does not tell whether its owner cancelled it.
-SlurmJob settled_job(const std::string& id) {
-  const auto deadline = from_now(Seconds(10));
-  SlurmJob job = slurm_job(id);
-  while (job.state == "COMPLETING" && Clock::now() < deadline && interruption() == 0) {
-    std::this_thread::sleep_for(Seconds(0.3));
-    job = slurm_job(id);
+slurm::SlurmJob settled_job(const std::string& id) {
+  const auto deadline = os::from_now(os::Seconds(10));
+  slurm::SlurmJob job = slurm::slurm_job(id);
+  while (job.state == "COMPLETING" && os::Clock::now() < deadline && os::interruption() == 0) {
+    std::this_thread::sleep_for(os::Seconds(0.3));
+    job = slurm::slurm_job(id);
   }
   return job;
 }
@@ -65,12 +66,13 @@ std::string drain_reason(const WatchEvent& event) {
   std::string text = fmt::format("{} in job {}", name_of(event.event), *event.job);
   if (!cause) return text;
   if (cause->xid) return fmt::format("{}{}{}", text, xid_drain_mark, *cause->xid);
-  const FaultDomain domain = event.attribution->domain;
-  const bool is_of_gpu = domain == FaultDomain::gpu || domain == FaultDomain::nvlink;
+  const attribution::FaultDomain domain = event.attribution->domain;
+  const bool is_of_gpu =
+      domain == attribution::FaultDomain::gpu || domain == attribution::FaultDomain::nvlink;
   return fmt::format("{}: {}{}", text, cause->rule, is_of_gpu ? gpu_drain_mark : "");
 }
 
-RecoveryPlan plan_recovery(const WatchEvent& event, const SlurmJob& job, const RecoveryLimits& limits,
+RecoveryPlan plan_recovery(const WatchEvent& event, const slurm::SlurmJob& job, const RecoveryLimits& limits,
                            const RecoveryContext& context) {
   // Since then the nodes may have been repaired, and the job submitted anew.
   constexpr std::chrono::minutes longest_delay(5);
@@ -97,13 +99,13 @@ WatchEvent recover(const WatchEvent& cause, const std::string& job_address, cons
   RecoveryOutcome outcome;
   RecoveryPlan plan;
   try {
-    const SlurmJob job = settled_job(job_address);
+    const slurm::SlurmJob job = settled_job(job_address);
     plan = plan_recovery(cause, job, limits, context);
     // If a drain fails there is no requeue, since the job could land on the same node.
     for (const auto& node : plan.drain) {
-      if (drain_slurm_node(node, drain_reason(cause))) outcome.drained.push_back(node);
+      if (slurm::drain_slurm_node(node, drain_reason(cause))) outcome.drained.push_back(node);
     }
-    if (plan.requeue) requeue_slurm_job(job);
+    if (plan.requeue) slurm::requeue_slurm_job(job);
     outcome.requeued = plan.requeue;
   } catch (const CannotProceed& error) {
     outcome.errors.push_back(error.failure().message);
@@ -117,4 +119,4 @@ WatchEvent recover(const WatchEvent& cause, const std::string& job_address, cons
           .recovery = outcome};
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::watch

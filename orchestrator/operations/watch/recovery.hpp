@@ -3,10 +3,10 @@
 
 #include <set>
 
-#include "orchestrator/operations/watch/event.hpp"
 #include "orchestrator/slurm/jobs.hpp"
+#include "results/watch/event.hpp"
 
-namespace mndiag {
+namespace mndiag::watch {
 
 struct RecoveryLimits {
   int max_attempts = 3;  // Counted as Slurm counts the job's restarts, so that it outlasts a watch.
@@ -27,7 +27,7 @@ struct RecoveryPlan {
 };
 
 // `job` is as of now, which may be after the event's attempt.
-RecoveryPlan plan_recovery(const WatchEvent& event, const SlurmJob& job, const RecoveryLimits& limits,
+RecoveryPlan plan_recovery(const WatchEvent& event, const slurm::SlurmJob& job, const RecoveryLimits& limits,
                            const RecoveryContext& context);
 
 // Why the event's nodes are drained, as sinfo shows it after mndiag's prefix.
@@ -37,4 +37,4 @@ std::string drain_reason(const WatchEvent& event);
 WatchEvent recover(const WatchEvent& cause, const std::string& job_address, const RecoveryLimits& limits,
                    const RecoveryContext& context);
 
-}  // namespace mndiag
+}  // namespace mndiag::watch

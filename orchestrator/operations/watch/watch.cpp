@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "orchestrator/operations/watch/attempt_monitor.hpp"
 #include "orchestrator/operations/watch/event_hook.hpp"
 #include "orchestrator/operations/watch/host_poller.hpp"
 #include "orchestrator/operations/watch/job_poller.hpp"
@@ -14,21 +13,22 @@
 #include "orchestrator/system/signals.hpp"
 #include "results/model/text.hpp"
 #include "results/storage/diagnoses.hpp"
+#include "results/watch/attempt_monitor.hpp"
 
-namespace mndiag {
+namespace mndiag::watch {
 namespace {
 
-constexpr Seconds reading_interval(0.1);
+constexpr os::Seconds reading_interval(0.1);
 constexpr double checking_interval = 0.25;
 
-JobOutcome outcome_of_state(const std::string& state) {
-  if (state == "COMPLETED") return JobOutcome::completed;
+attribution::JobOutcome outcome_of_state(const std::string& state) {
+  if (state == "COMPLETED") return attribution::JobOutcome::completed;
   const bool failed =
       state == "FAILED" || state == "NODE_FAIL" || state == "BOOT_FAIL" || state == "OUT_OF_MEMORY";
-  return failed ? JobOutcome::failed : JobOutcome::cancelled;
+  return failed ? attribution::JobOutcome::failed : attribution::JobOutcome::cancelled;
 }
 
-bool is_running(const SlurmJob& job) { return job.state == "RUNNING" && !job.hosts.empty(); }
+bool is_running(const slurm::SlurmJob& job) { return job.state == "RUNNING" && !job.hosts.empty(); }
 
 // Carries what the logs, the hosts and Slurm say to the monitor of the present attempt, and its events out.
 class Watch {
@@ -58,8 +58,8 @@ class Watch {
  private:
   void start() {
     if (!request_.slurm_job.empty()) {
-      job_ = slurm_job(request_.slurm_job);
-      job_poller_.emplace(job_->address, Seconds(request_.interval * 0.4));
+      job_ = slurm::slurm_job(request_.slurm_job);
+      job_poller_.emplace(job_->address, os::Seconds(request_.interval * 0.4));
     }
     // What a restarted or waiting job's log holds may be an earlier attempt's.
     const bool with_backlog = !job_ || job_->has_ended() || (job_->restarts == 0 && job_->state != "PENDING");
@@ -86,7 +86,7 @@ class Watch {
   void begin_attempt(const std::vector<std::string>& hosts, std::chrono::system_clock::time_point since) {
     const std::int64_t start = std::chrono::system_clock::to_time_t(since);
     const bool asks_hosts = !hosts.empty() && !request_.no_agents;
-    AttemptScope scope{.hosts = hosts, .job_id = job_ ? job_->id : ""};
+    attribution::AttemptScope scope{.hosts = hosts, .job_id = job_ ? job_->id : ""};
     attempt_.emplace(
         steady_seconds(),
         MonitorSettings{rules_, steps_, request_.patience,
@@ -98,18 +98,19 @@ class Watch {
     restarts_ = job_ ? job_->restarts : 0;
     host_poller_.reset();
     if (!asks_hosts) return;
-    EvidenceQuestion question{.since = static_cast<double>(start),
+    SnapshotQuestion question{.since = static_cast<double>(start),
                               .follow = true,
                               .gpus = true,
                               .processes = true,
                               .slurm_job = scope.job_id};
     if (job_ && job_->ended) question.until = std::chrono::system_clock::to_time_t(*job_->ended) + 10;
-    Access access = request_.access;
+    transport::Access access = request_.access;
     // Only administrators may use srun outside a job, but an owner may within their own.
-    if (access.slurm_job == Access::no_job && job_ && geteuid() != 0 && job_->user == user_name(geteuid()))
+    if (access.slurm_job == transport::Access::no_job && job_ && geteuid() != 0 &&
+        job_->user == os::user_name(geteuid()))
       access.slurm_job = job_->id;
-    host_poller_.emplace(
-        HostPolling{hosts, access, Seconds(request_.stall_seconds), Seconds(request_.interval), question});
+    host_poller_.emplace(HostPolling{hosts, access, os::Seconds(request_.stall_seconds),
+                                     os::Seconds(request_.interval), question});
   }
 
   void follow_job(const std::optional<JobNews>& news) {
@@ -200,7 +201,7 @@ class Watch {
     hook_.add(event);
   }
 
-  void add_facts(Attribution& attribution) const {
+  void add_facts(attribution::Attribution& attribution) const {
     const auto logged_end = attribution.attempt.ended;
     if (!attempt_facts_.hosts.empty()) attribution.attempt = attempt_facts_;
     attribution.attempt.ended = job_ && job_->ended && !is_requeued() ? utc_text(*job_->ended) : logged_end;
@@ -212,7 +213,7 @@ class Watch {
       const std::string attempt =
           job_ ? fmt::format("slurm {} attempt {}", job_->id, restarts_ + 1)
                : fmt::format("{} from {}", join(request_.logs, " "), *attempt_facts_.started);
-      record_diagnosis(state_directory(request_.state_dir), attempt, *event.attribution);
+      storage::record_diagnosis(run::state_directory(request_.state_dir), attempt, *event.attribution);
     } catch (const CannotProceed& error) {
       notice_once("the event is not in the history: " + error.failure().message);
     }
@@ -225,7 +226,7 @@ class Watch {
   }
 
   static void rest() {
-    if (interruption() != 0) throw CannotProceed(interruption_by(interruption()));
+    if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
     std::this_thread::sleep_for(reading_interval);
   }
 
@@ -242,15 +243,15 @@ class Watch {
 
   const WatchRequest& request_;
   const WatchListener& listener_;
-  RuleSet rules_;
+  attribution::RuleSet rules_;
   StepReader steps_;
   LogFollower follower_;
   EventHook hook_;
-  std::optional<SlurmJob> job_;
+  std::optional<slurm::SlurmJob> job_;
   std::optional<JobPoller> job_poller_;
   std::optional<HostPoller> host_poller_;
   std::optional<AttemptMonitor> attempt_;
-  JobAttempt attempt_facts_;
+  attribution::JobAttempt attempt_facts_;
   int restarts_ = 0;
   std::vector<LogText> early_texts_;  // Written before Slurm was heard to say that the attempt runs.
   RecoveryContext recovery_{.watch_began = std::chrono::system_clock::now()};
@@ -265,4 +266,4 @@ bool watch(const WatchRequest& request, const WatchListener& listener) {
   return Watch(request, listener).run();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::watch

@@ -2,22 +2,22 @@
 
 #include <functional>
 
-#include "orchestrator/operations/watch/job_progress.hpp"
 #include "orchestrator/operations/watch/recovery.hpp"
 #include "orchestrator/transport/remote_command.hpp"
 #include "results/attribution/rule_set.hpp"
+#include "results/watch/job_progress.hpp"
 
-namespace mndiag {
+namespace mndiag::watch {
 
 struct WatchRequest {
   std::vector<std::string> logs;
   std::string slurm_job;
   std::vector<std::string> hosts;  // Without a Slurm job, which has its own.
   bool no_agents = false;
-  Access access;
+  transport::Access access;
   double stall_seconds = 15;
   double interval = 5;
-  std::vector<RuleFile> rule_files;
+  std::vector<attribution::RuleFile> rule_files;
   std::string progress_pattern;
   Patience patience;
   std::string hook;
@@ -36,4 +36,4 @@ struct WatchListener {
 // CannotProceed, also when interrupted.
 bool watch(const WatchRequest& request, const WatchListener& listener);
 
-}  // namespace mndiag
+}  // namespace mndiag::watch

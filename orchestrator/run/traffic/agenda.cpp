@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace mndiag {
+namespace mndiag::traffic {
 
 Agenda::Agenda(const Plan& plan, TrafficSettings settings, std::vector<Abilities> abilities, Emit emit)
     : plan_(plan),
@@ -19,7 +19,7 @@ void Agenda::announce_plan() {
   std::vector<record::Planned> planned(first_ranks_of(plan_).back());
   for (const auto& scheduled : cases_) {
     for (const auto& round : scheduled.rounds) {
-      for (const Flow flow : round.flows) {
+      for (const catalogue::Flow flow : round.flows) {
         ++planned[flow.from].sent;
         ++planned[flow.from].ends;
         if (flow.to >= 0) ++planned[flow.to].ends;
@@ -29,14 +29,14 @@ void Agenda::announce_plan() {
   for (int rank = 0; rank < std::ssize(planned); ++rank) emit_(rank, planned[rank]);
 }
 
-std::optional<Round> Agenda::next() {
+std::optional<catalogue::Round> Agenda::next() {
   if (queue_.empty() && !start_pass()) return std::nullopt;
   if (seconds_since(start_) > settings_.deadline_seconds) {
     emit_(0, record::Notice{"time_to_run ended the run before all was measured", true});
     close();
     return std::nullopt;
   }
-  Round round = std::move(queue_.front());
+  catalogue::Round round = std::move(queue_.front());
   queue_.pop_front();
   return round;
 }
@@ -83,4 +83,4 @@ std::string Agenda::step() const {
   return position_ < cases_.size() && current().retest ? "measuring suspects again" : "measuring";
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::traffic

@@ -4,7 +4,7 @@
 
 #include "orchestrator/run/traffic/scoreboard.hpp"
 
-namespace mndiag {
+namespace mndiag::traffic {
 
 // Which round comes next: the cases' passes, then the retests that their results call for, until the
 // deadline.
@@ -15,9 +15,9 @@ class Agenda {
   Agenda(const Plan& plan, TrafficSettings settings, std::vector<Abilities> abilities, Emit emit);
 
   // Empty when all is done. The round belongs to current().
-  std::optional<Round> next();
+  std::optional<catalogue::Round> next();
   // To be run before the rest.
-  void put_back(Round round) { queue_.push_front(std::move(round)); }
+  void put_back(catalogue::Round round) { queue_.push_front(std::move(round)); }
   // The last round had nothing left that could run. A pass of only such rounds is not repeated.
   void note_nothing_to_run() { ++empty_rounds_; }
   // Keeps what the open case has measured.
@@ -46,7 +46,7 @@ class Agenda {
   Scoreboard scores_;
   std::vector<ScheduledCase> cases_;
   std::size_t position_ = 0;
-  std::deque<Round> queue_;
+  std::deque<catalogue::Round> queue_;
   int passes_ = 0;
   std::size_t empty_rounds_ = 0;
   bool retests_planned_ = false;
@@ -54,4 +54,4 @@ class Agenda {
   Clock::time_point case_start_ = start_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::traffic

@@ -6,12 +6,14 @@
 
 #include "results/model/json.hpp"
 
-namespace mndiag {
+namespace mndiag::traffic {
 namespace {
 
 constexpr int retest_iterations = 6;
 
-Flow pair_of(Flow flow) { return {std::min(flow.from, flow.to), std::max(flow.from, flow.to)}; }
+catalogue::Flow pair_of(catalogue::Flow flow) {
+  return {std::min(flow.from, flow.to), std::max(flow.from, flow.to)};
+}
 
 // For each rank with messages, all those that it is joined to by messages, directly or not.
 std::map<int, std::vector<int>> message_groups(const std::vector<Transfer>& transfers) {
@@ -30,9 +32,9 @@ std::map<int, std::vector<int>> message_groups(const std::vector<Transfer>& tran
   return groups;
 }
 
-bool has_disjoint_pairs(const Round& round) {
-  std::map<int, Flow> pairs;
-  return std::ranges::all_of(round.flows, [&](Flow flow) {
+bool has_disjoint_pairs(const catalogue::Round& round) {
+  std::map<int, catalogue::Flow> pairs;
+  return std::ranges::all_of(round.flows, [&](catalogue::Flow flow) {
     return pairs.try_emplace(flow.from, pair_of(flow)).first->second == pair_of(flow) &&
            pairs.try_emplace(flow.to, pair_of(flow)).first->second == pair_of(flow);
   });
@@ -61,7 +63,7 @@ std::vector<Outcome> Director::debrief(const Arrival& arrival) {
 void Director::score_round() {
   std::optional<double> total = 0;
   for (std::size_t id = 0; id < round_->flows.size(); ++id) {
-    const Flow flow = round_->flows[id];
+    const catalogue::Flow flow = round_->flows[id];
     const auto [outcome, rate] = agenda_->scores().add_result(flow, legs_[static_cast<int>(id)]);
     total = total && outcome == TransferOutcome::verified ? std::optional(*total + rate) : std::nullopt;
     for (const int end : {flow.from, flow.to}) failed_partners_.erase(end);
@@ -82,9 +84,9 @@ std::vector<Outcome> Director::next_orders() {
 }
 
 // Returns whether any flow is left.
-bool Director::keep_runnable(Round& round) {
+bool Director::keep_runnable(catalogue::Round& round) {
   const bool can_multicast = !multicast_failed_ && ranks_ - std::ssize(sitting_out_) >= 2;
-  const std::size_t dropped = std::erase_if(round.flows, [&](Flow flow) {
+  const std::size_t dropped = std::erase_if(round.flows, [&](catalogue::Flow flow) {
     const bool hopeless = sitting_out_.contains(flow.from) || sitting_out_.contains(flow.to) ||
                           (flow.to < 0 ? !can_multicast : dead_pairs_.contains(pair_of(flow)));
     if (hopeless) agenda_->scores().add_outcome(flow, TransferOutcome::skipped, "");
@@ -94,13 +96,13 @@ bool Director::keep_runnable(Round& round) {
   return !round.flows.empty();
 }
 
-std::vector<Outcome> Director::orders_for(const Round& round) {
+std::vector<Outcome> Director::orders_for(const catalogue::Round& round) {
   const ScheduledCase& scheduled = agenda_->current();
   const Method& method = scheduled.test.method;
   const bool multicast = is_multicast(method.engine);
   std::vector<Transfer> transfers;
   std::map<int, std::vector<Transfer>> by_rank;
-  for (const Flow flow : round.flows) {
+  for (const catalogue::Flow flow : round.flows) {
     transfers.push_back({static_cast<int>(transfers.size()), flow.from, flow.to,
                          agenda_->routing().route(method, flow), next_seed_++});
     for (const int rank : multicast ? working_ranks() : std::vector{flow.from, flow.to})
@@ -172,9 +174,9 @@ bool Director::recover_round(const Trouble& trouble) {
   }
   // MPI makes ranks exit when another aborts, so of several pairs in trouble only those that hung are
   // certain.
-  std::map<Flow, Round> troubled;
-  Round untouched;
-  for (const Flow flow : round_->flows) {
+  std::map<catalogue::Flow, catalogue::Round> troubled;
+  catalogue::Round untouched;
+  for (const catalogue::Flow flow : round_->flows) {
     (trouble.contains(flow.from) || trouble.contains(flow.to) ? troubled[pair_of(flow)] : untouched)
         .flows.push_back(flow);
   }
@@ -185,12 +187,12 @@ bool Director::recover_round(const Trouble& trouble) {
       agenda_->put_back(round);
       continue;
     }
-    for (const Flow flow : round.flows) fail(flow, outcome, detail);
+    for (const catalogue::Flow flow : round.flows) fail(flow, outcome, detail);
   }
   return !troubled.empty();
 }
 
-void Director::fail(Flow flow, TransferOutcome outcome, const std::string& detail) {
+void Director::fail(catalogue::Flow flow, TransferOutcome outcome, const std::string& detail) {
   constexpr std::size_t hopeless_after = 3;  // Partners. Each failure costs a stall timeout and a launch.
   agenda_->scores().add_outcome(flow, outcome, detail);
   dead_pairs_.insert(pair_of(flow));
@@ -212,4 +214,4 @@ std::vector<int> Director::working_ranks() const {
   return ranks;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::traffic

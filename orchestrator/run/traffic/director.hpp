@@ -6,7 +6,7 @@
 #include "orchestrator/run/traffic/agenda.hpp"
 #include "results/model/rank_messages.hpp"
 
-namespace mndiag {
+namespace mndiag::traffic {
 
 // Runs a transfer workload from the coordinator: it gives each round's ranks their orders, and takes their
 // debriefs. It outlives a launch, so that the rest can go on after a pair has hung or killed its ranks.
@@ -31,11 +31,11 @@ class Director {
   using Trouble = std::map<int, std::pair<TransferOutcome, std::string>>;
 
   std::vector<Outcome> next_orders();
-  bool keep_runnable(Round& round);
-  std::vector<Outcome> orders_for(const Round& round);
+  bool keep_runnable(catalogue::Round& round);
+  std::vector<Outcome> orders_for(const catalogue::Round& round);
   void score_round();
   bool recover_round(const Trouble& trouble);
-  void fail(Flow flow, TransferOutcome outcome, const std::string& detail);
+  void fail(catalogue::Flow flow, TransferOutcome outcome, const std::string& detail);
   [[nodiscard]] std::vector<int> working_ranks() const;
 
   const Plan& plan_;
@@ -44,16 +44,16 @@ class Director {
   int ranks_;
   std::vector<Abilities> abilities_;
   std::optional<Agenda> agenda_;
-  std::optional<Round> round_;
+  std::optional<catalogue::Round> round_;
   std::map<int, std::vector<std::pair<int, Leg>>> legs_;  // By transfer.
   std::size_t awaited_;
   std::uint32_t next_seed_ = 0;
   bool finished_ = false;
 
   std::set<int> sitting_out_;
-  std::set<Flow> dead_pairs_;                     // The lower rank first.
+  std::set<catalogue::Flow> dead_pairs_;          // The lower rank first.
   std::map<int, std::set<int>> failed_partners_;  // Since the rank's last success.
   bool multicast_failed_ = false;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::traffic

@@ -4,7 +4,7 @@
 #include <limits>
 #include <map>
 
-namespace mndiag {
+namespace mndiag::traffic {
 
 Routing::Routing(const Plan& plan, std::vector<Abilities> abilities)
     : backend_(plan.backend), abilities_(std::move(abilities)) {
@@ -25,7 +25,7 @@ bool Routing::share_a_domain(int a, int b) const {
   return !domain.empty() && domain == spots_[b].device->fabric_domain;
 }
 
-Route Routing::route(const Method& method, Flow flow) const {
+Route Routing::route(const Method& method, catalogue::Flow flow) const {
   if (flow.to < 0 || method.from_host || method.to_host) return Route::fabric;
   if (spots_[flow.from].host != spots_[flow.to].host)
     return share_a_domain(flow.from, flow.to) ? Route::fabric : Route::message;
@@ -33,7 +33,7 @@ Route Routing::route(const Method& method, Flow flow) const {
   return std::ranges::count(abilities_[executor].mappable, owner) > 0 ? Route::peer : Route::message;
 }
 
-Path Routing::path(const Method& method, Flow flow) const {
+Path Routing::path(const Method& method, catalogue::Flow flow) const {
   const Route chosen = route(method, flow);
   if (chosen != Route::peer) return chosen == Route::fabric ? Path::nvlink : Path::unknown;
   if (backend_ == Backend::cpu) return Path::memory;
@@ -42,7 +42,7 @@ Path Routing::path(const Method& method, Flow flow) const {
              : Path::pcie;
 }
 
-std::string Routing::why_impossible(const Method& method, Flow flow) const {
+std::string Routing::why_impossible(const Method& method, catalogue::Flow flow) const {
   if (flow.to < 0) return why_no_multicast_;
   if (method.from_host || method.to_host) {
     const auto lacks = [&](int rank) {
@@ -56,12 +56,12 @@ std::string Routing::why_impossible(const Method& method, Flow flow) const {
   return unmapped ? "latency is measured only between devices that can map each other's memory" : "";
 }
 
-std::uint64_t Routing::fitting_bytes(const Method& method, const std::vector<Round>& rounds,
+std::uint64_t Routing::fitting_bytes(const Method& method, const std::vector<catalogue::Round>& rounds,
                                      std::uint64_t wanted) const {
   std::uint64_t most_buffers = 1;
   for (const auto& round : rounds) {
     std::map<int, std::uint64_t> buffers;
-    for (const Flow flow : round.flows)
+    for (const catalogue::Flow flow : round.flows)
       most_buffers = std::max({most_buffers, ++buffers[flow.from], ++buffers[flow.to]});
   }
   if (is_multicast(method.engine))
@@ -84,4 +84,4 @@ std::uint64_t Routing::largest_useful_bytes() const {
   return bytes;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::traffic

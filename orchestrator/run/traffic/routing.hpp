@@ -3,7 +3,7 @@
 #include "results/model/plan.hpp"
 #include "workloads/catalogue/patterns.hpp"
 
-namespace mndiag {
+namespace mndiag::traffic {
 
 // What the devices of a run can do with each other.
 class Routing {
@@ -13,15 +13,15 @@ class Routing {
 
   // The best that the two have. Hosts that share an NVLink domain get the fabric whether or not it works, so
   // that a broken IMEX is a finding and never a slower path.
-  [[nodiscard]] Route route(const Method& method, Flow flow) const;
+  [[nodiscard]] Route route(const Method& method, catalogue::Flow flow) const;
   // Unknown for messages, whose ends report what carried them.
-  [[nodiscard]] Path path(const Method& method, Flow flow) const;
+  [[nodiscard]] Path path(const Method& method, catalogue::Flow flow) const;
 
   // Empty if it can be done.
-  [[nodiscard]] std::string why_impossible(const Method& method, Flow flow) const;
+  [[nodiscard]] std::string why_impossible(const Method& method, catalogue::Flow flow) const;
 
   // The largest size, up to `wanted`, at which every device can hold its buffers for each of these rounds.
-  [[nodiscard]] std::uint64_t fitting_bytes(const Method& method, const std::vector<Round>& rounds,
+  [[nodiscard]] std::uint64_t fitting_bytes(const Method& method, const std::vector<catalogue::Round>& rounds,
                                             std::uint64_t wanted) const;
   [[nodiscard]] std::uint64_t largest_useful_bytes() const;
 
@@ -39,4 +39,4 @@ class Routing {
   std::string why_no_multicast_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::traffic

@@ -6,9 +6,10 @@
 #include <map>
 #include <set>
 
+#include "results/verdicts/laggards.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
-namespace mndiag {
+namespace mndiag::traffic {
 namespace {
 
 constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20U;
@@ -21,38 +22,41 @@ std::uint64_t large_bytes(const Routing& routing) {
 std::set<std::string> drop_impossible(ScheduledCase& scheduled, const Routing& routing) {
   std::set<std::string> reasons;
   for (auto& round : scheduled.rounds) {
-    const std::size_t dropped = std::erase_if(round.flows, [&](Flow flow) {
+    const std::size_t dropped = std::erase_if(round.flows, [&](catalogue::Flow flow) {
       const std::string reason = routing.why_impossible(scheduled.test.method, flow);
       if (!reason.empty()) reasons.insert(reason);
       return !reason.empty();
     });
     if (dropped > 0) round.total.reset();
   }
-  std::erase_if(scheduled.rounds, [](const Round& round) { return round.flows.empty(); });
+  std::erase_if(scheduled.rounds, [](const catalogue::Round& round) { return round.flows.empty(); });
   return reasons;
 }
 
-std::string why_no_rounds(const TestCase& test, const Layout& layout) {
+std::string why_no_rounds(const catalogue::TestCase& test, const catalogue::Layout& layout) {
   if (layout.racks.size() < 2) return "it needs at least two devices";
-  return test.shape == Shape::rack_to_rack ? "it needs at least two racks" : "no pair was asked for";
+  return test.shape == catalogue::Shape::rack_to_rack ? "it needs at least two racks"
+                                                      : "no pair was asked for";
 }
 
 // Transfers that run beside each other cannot tell which part is slow, nor which one spoils a multicast.
 bool needs_ring_check(const Plan& plan, const std::vector<ScheduledCase>& cases) {
-  const bool speed_matters = plan.criteria.fail_slow || !plan.criteria.min_bandwidths.empty();
+  const bool speed_matters =
+      plan.criteria.severity_of(FaultCode::slow_transfer, Severity::warning) == Severity::error ||
+      !plan.criteria.min_bandwidths.empty();
   return !cases.empty() && std::ranges::none_of(cases, [&](const ScheduledCase& scheduled) {
-    return runs_alone(scheduled.test.shape) ||
-           (scheduled.test.shape == Shape::disjoint_pairs && !speed_matters);
+    return catalogue::runs_alone(scheduled.test.shape) ||
+           (scheduled.test.shape == catalogue::Shape::disjoint_pairs && !speed_matters);
   });
 }
 
 }  // namespace
 
 TrafficSettings traffic_settings(const std::string& workload, const Dictionary& parameters) {
-  const Parameters given(workload, parameters);
-  TrafficSettings settings{.cases = selected_cases(workload, parameters),
+  const catalogue::Parameters given(workload, parameters);
+  TrafficSettings settings{.cases = catalogue::selected_cases(workload, parameters),
                            .deadline_seconds = given.real("time_to_run")};
-  if (workload == "nvloom") {
+  if (catalogue::traits_of(workload).timing == catalogue::Timing::repeats) {
     if (given.has("buffer_size")) settings.bytes = given.integer("buffer_size");
     settings.iterations = static_cast<int>(given.integer("iterations"));
     settings.seconds_per_case =
@@ -73,15 +77,16 @@ TrafficSettings traffic_settings(const std::string& workload, const Dictionary& 
 
 std::vector<ScheduledCase> schedule_cases(const Plan& plan, const TrafficSettings& settings,
                                           const Routing& routing, const Emit& emit) {
-  Layout layout;
-  for (const auto& place : places_of(plan)) layout.racks.push_back(place.rack);
+  catalogue::Layout layout;
+  for (const auto& place : verdicts::places_of(plan)) layout.racks.push_back(place.rack);
   layout.sampled_pairs =
       settings.sampled_pairs.value_or(layout.racks.size() <= 16 ? -1 : std::ssize(layout.racks));
 
   std::vector<ScheduledCase> cases;
   std::set<std::uint64_t> shrunk_to;
-  const auto add = [&](const TestCase& test, std::uint64_t wanted_bytes, int samples, bool repeats) {
-    ScheduledCase scheduled{test, rounds_of(test, layout), 0, samples, repeats};
+  const auto add = [&](const catalogue::TestCase& test, std::uint64_t wanted_bytes, int samples,
+                       bool repeats) {
+    ScheduledCase scheduled{test, catalogue::rounds_of(test, layout), 0, samples, repeats};
     if (scheduled.rounds.empty()) emit(0, record::Waived{test.name, why_no_rounds(test, layout)});
     for (const auto& reason : drop_impossible(scheduled, routing)) {
       emit(0, record::Waived{test.name, (scheduled.rounds.empty() ? "" : "some pairs: ") + reason});
@@ -93,7 +98,7 @@ std::vector<ScheduledCase> schedule_cases(const Plan& plan, const TrafficSetting
   };
   for (const auto& test : settings.cases)
     add(test, settings.bytes.value_or(large_bytes(routing)), settings.samples, true);
-  if (needs_ring_check(plan, cases)) add(ring_check_case(), large_bytes(routing), 3, false);
+  if (needs_ring_check(plan, cases)) add(catalogue::ring_check_case(), large_bytes(routing), 3, false);
   for (const auto bytes : shrunk_to)
     emit(0, record::Notice{fmt::format("Buffers were shrunk to {} bytes, to fit the memory", bytes), true});
   return cases;
@@ -101,18 +106,17 @@ std::vector<ScheduledCase> schedule_cases(const Plan& plan, const TrafficSetting
 
 std::vector<ScheduledCase> schedule_retests(const Plan& plan, const TrafficSettings& settings,
                                             const Routing& routing,
-                                            const std::vector<SentTransfer>& transfers) {
-  const auto places = places_of(plan);
-  const TransferTrials trials = trials_of(plan, transfers);
+                                            const std::vector<verdicts::SentTransfer>& transfers) {
+  const verdicts::TransferTrials trials = verdicts::trials_of(plan, transfers);
   std::vector<ScheduledCase> cases;
-  for (const auto& retest : plan_retests(places, trials.trials, localise(places, trials.trials))) {
+  for (const auto& retest : verdicts::retests_of(plan, trials)) {
     const std::string& name = trials.sources[retest.like].record->figure.testcase;
-    const auto original = std::ranges::find(settings.cases, name, &TestCase::name);
+    const auto original = std::ranges::find(settings.cases, name, &catalogue::TestCase::name);
     Method method = original != settings.cases.end() ? original->method : Method{};
     if (method.engine == Engine::chase) method.engine = Engine::sm;
     // Each is a case of its own, so that a pair which is measured twice counts twice.
     ScheduledCase scheduled{
-        {name, "", Shape::each_pair, method}, {{{{retest.from, retest.to}}}}, 0, 3, false, true};
+        {name, "", catalogue::Shape::each_pair, method}, {{{{retest.from, retest.to}}}}, 0, 3, false, true};
     if (!drop_impossible(scheduled, routing).empty()) continue;
     scheduled.bytes = routing.fitting_bytes(method, scheduled.rounds,
                                             std::max(large_bytes(routing), settings.bytes.value_or(0)));
@@ -121,4 +125,4 @@ std::vector<ScheduledCase> schedule_retests(const Plan& plan, const TrafficSetti
   return cases;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::traffic

@@ -7,12 +7,12 @@
 #include "results/model/records.hpp"
 #include "results/verdicts/transfer_trials.hpp"
 
-namespace mndiag {
+namespace mndiag::traffic {
 
 using Emit = std::function<void(int rank, Observation)>;
 
 struct TrafficSettings {
-  std::vector<TestCase> cases;
+  std::vector<catalogue::TestCase> cases;
   std::optional<std::uint64_t> bytes;  // If the user chose.
   int iterations = 16;
   int samples = 1;
@@ -27,8 +27,8 @@ struct TrafficSettings {
 TrafficSettings traffic_settings(const std::string& workload, const Dictionary& parameters);
 
 struct ScheduledCase {
-  TestCase test;
-  std::vector<Round> rounds;
+  catalogue::TestCase test;
+  std::vector<catalogue::Round> rounds;
   std::uint64_t bytes = 0;
   int samples = 1;
   bool repeats = false;
@@ -42,6 +42,6 @@ std::vector<ScheduledCase> schedule_cases(const Plan& plan, const TrafficSetting
 // What it takes to confirm or clear the suspicions that these transfers raise.
 std::vector<ScheduledCase> schedule_retests(const Plan& plan, const TrafficSettings& settings,
                                             const Routing& routing,
-                                            const std::vector<SentTransfer>& transfers);
+                                            const std::vector<verdicts::SentTransfer>& transfers);
 
-}  // namespace mndiag
+}  // namespace mndiag::traffic

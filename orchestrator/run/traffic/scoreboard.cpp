@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-namespace mndiag {
+namespace mndiag::traffic {
 
-std::pair<TransferOutcome, double> Scoreboard::add_result(Flow flow,
+std::pair<TransferOutcome, double> Scoreboard::add_result(catalogue::Flow flow,
                                                           const std::vector<std::pair<int, Leg>>& legs) {
   std::string wrong_data;
   std::string import_error;
@@ -32,7 +32,7 @@ std::pair<TransferOutcome, double> Scoreboard::add_result(Flow flow,
   return {outcome, values.median()};
 }
 
-void Scoreboard::add_outcome(Flow flow, TransferOutcome outcome, const std::string& detail) {
+void Scoreboard::add_outcome(catalogue::Flow flow, TransferOutcome outcome, const std::string& detail) {
   Score& score = scores_[flow];
   const bool has_failed =
       score.outcome != TransferOutcome::verified && score.outcome != TransferOutcome::skipped;
@@ -42,7 +42,7 @@ void Scoreboard::add_outcome(Flow flow, TransferOutcome outcome, const std::stri
 }
 
 void Scoreboard::close_case(const ScheduledCase& scheduled) {
-  const TestCase& test = scheduled.test;
+  const catalogue::TestCase& test = scheduled.test;
   const char* statistic = settings_.use_mean ? "mean" : "median";
   const auto typical = [&](const Samples& values) {
     return values.empty() ? 0 : settings_.use_mean ? values.mean() : values.median();
@@ -56,9 +56,9 @@ void Scoreboard::close_case(const ScheduledCase& scheduled) {
                                 scheduled.bytes,
                                 flow.to,
                                 by_message ? score.path : routing_.path(test.method, flow)};
-    closed_.push_back(
-        {flow.from,
-         {figure, score.outcome, score.detail, runs_alone(test.shape), scheduled.retest, by_message}});
+    closed_.push_back({flow.from,
+                       {figure, score.outcome, score.detail, catalogue::runs_alone(test.shape),
+                        scheduled.retest, by_message}});
     emit_(flow.from, closed_.back().second);
     if (settings_.keep_samples && !scheduled.retest) emit_samples(flow.from, figure, score.values);
   }
@@ -66,7 +66,7 @@ void Scoreboard::close_case(const ScheduledCase& scheduled) {
     emit_(anchor.from,
           record::Figure{test.name + "_total", "sum", typical(rates), "GB/s", scheduled.bytes, anchor.to});
   }
-  if (test.shape == Shape::gpu_to_rack) emit_rack_medians(scheduled);
+  if (test.shape == catalogue::Shape::gpu_to_rack) emit_rack_medians(scheduled);
   scores_.clear();
   totals_.clear();
 }
@@ -83,10 +83,10 @@ void Scoreboard::emit_samples(int rank, record::Figure figure, const Samples& va
 
 // nvloom's own view: each GPU against each rack, which its first device stands for.
 void Scoreboard::emit_rack_medians(const ScheduledCase& scheduled) const {
-  const auto places = places_of(plan_);
+  const auto places = verdicts::places_of(plan_);
   std::map<int, int> first_in_rack;
   for (int rank = 0; rank < std::ssize(places); ++rank) first_in_rack.try_emplace(places[rank].rack, rank);
-  std::map<Flow, Samples> by_rack;
+  std::map<catalogue::Flow, Samples> by_rack;
   for (const auto& [flow, score] : scores_) {
     if (score.outcome == TransferOutcome::verified)
       by_rack[{flow.from, first_in_rack[places[flow.to].rack]}].add(score.values.median());
@@ -97,10 +97,10 @@ void Scoreboard::emit_rack_medians(const ScheduledCase& scheduled) const {
   }
 }
 
-std::vector<SentTransfer> Scoreboard::transfers() const {
-  std::vector<SentTransfer> transfers;
+std::vector<verdicts::SentTransfer> Scoreboard::transfers() const {
+  std::vector<verdicts::SentTransfer> transfers;
   for (const auto& [from, record] : closed_) transfers.push_back({from, &record});
   return transfers;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::traffic

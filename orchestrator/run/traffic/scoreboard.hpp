@@ -6,7 +6,7 @@
 #include "orchestrator/run/traffic/schedule.hpp"
 #include "results/model/samples.hpp"
 
-namespace mndiag {
+namespace mndiag::traffic {
 
 // Gathers the results of one case over all its passes, and emits one record for each of its flows.
 class Scoreboard {
@@ -15,15 +15,16 @@ class Scoreboard {
       : plan_(plan), settings_(settings), routing_(routing), emit_(std::move(emit)) {}
 
   // `legs` are from all who saw the flow. Returns its outcome and, if it was verified, its rate.
-  std::pair<TransferOutcome, double> add_result(Flow flow, const std::vector<std::pair<int, Leg>>& legs);
+  std::pair<TransferOutcome, double> add_result(catalogue::Flow flow,
+                                                const std::vector<std::pair<int, Leg>>& legs);
   // A failure outweighs any success, and both outweigh being skipped.
-  void add_outcome(Flow flow, TransferOutcome outcome, const std::string& detail);
-  void add_total(Flow anchor, double rate) { totals_[anchor].add(rate); }
+  void add_outcome(catalogue::Flow flow, TransferOutcome outcome, const std::string& detail);
+  void add_total(catalogue::Flow anchor, double rate) { totals_[anchor].add(rate); }
 
   void close_case(const ScheduledCase& scheduled);
 
   // Of the cases that are closed.
-  [[nodiscard]] std::vector<SentTransfer> transfers() const;
+  [[nodiscard]] std::vector<verdicts::SentTransfer> transfers() const;
 
  private:
   struct Score {
@@ -40,9 +41,9 @@ class Scoreboard {
   const TrafficSettings& settings_;
   const Routing& routing_;
   Emit emit_;
-  std::map<Flow, Score> scores_;
-  std::map<Flow, Samples> totals_;
+  std::map<catalogue::Flow, Score> scores_;
+  std::map<catalogue::Flow, Samples> totals_;
   std::deque<std::pair<int, record::Transferred>> closed_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::traffic

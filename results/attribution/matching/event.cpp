@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 std::int64_t minute_of(const Event& event) {
@@ -61,4 +61,4 @@ std::vector<const Event*> EventStore::events() const {
   return all;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -13,7 +13,7 @@
 #include "results/attribution/reading/job_table.hpp"
 #include "results/attribution/reading/stamp.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 struct StampedLine {
   std::uint64_t line = 0;  // Zero for none.
@@ -66,6 +66,7 @@ struct Event {
   bool chained = false;  // An exception that was raised because of the one before.
   bool relayed = false;  // Another process than `rank` printed it.
 
+  bool injected = false;
   int xid = 0;
   std::string_view reading;
   std::string_view catalog_action;
@@ -97,4 +98,4 @@ class EventStore {
   bool thinned_ = false;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -6,7 +6,7 @@
 #include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 constexpr std::size_t longest_citation = 500;
@@ -81,6 +81,7 @@ Event event_from(const LinePrefix& prefix, const std::optional<DecodedXid>& xid)
   event.pid = xid->pid;
   event.detail = xid->detail;
   event.reading = xid->reading;
+  event.injected = xid->injected;
   event.catalog_action = xid->catalog_action;
   return event;
 }
@@ -143,4 +144,4 @@ const Rule* progress_rule(const CompiledRules& rules, std::string_view line) {
   return found == rules.progress.end() ? nullptr : *found;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -6,7 +6,7 @@
 #include "results/attribution/matching/event.hpp"
 #include "results/attribution/reading/line_prefix.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 struct LineMatch {
   std::optional<Event> event;  // Without its source and line.
@@ -20,4 +20,4 @@ const Rule* progress_rule(const CompiledRules& rules, std::string_view line);
 // If the pattern fits the text, puts what it captures into the event.
 bool capture_into(Event& event, const Pattern& pattern, std::string_view text, bool at_start = false);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

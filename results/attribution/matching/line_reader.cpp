@@ -7,7 +7,7 @@
 #include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 constexpr std::size_t longest_piece = 8192;
@@ -258,4 +258,4 @@ std::vector<const Event*> LineReader::unfinished() const {
   return events;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -7,7 +7,7 @@
 #include "results/attribution/matching/line_match.hpp"
 #include "results/attribution/matching/tracebacks.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // Text that was copied from a web page or a chat has these, and they hide keywords.
 constexpr std::string_view no_break_space = "\xc2\xa0";
@@ -81,4 +81,4 @@ class LineReader {
   bool met_no_break_spaces_ = false;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -10,7 +10,7 @@
 #include "results/attribution/matching/rule_file.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 constexpr std::size_t most_rules = 5000;
@@ -141,4 +141,4 @@ const Rule* CompiledRules::for_state(std::string_view state) const {
   return found == rules.end() ? nullptr : &*found;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

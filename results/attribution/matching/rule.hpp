@@ -8,9 +8,10 @@
 #include <vector>
 
 #include "results/attribution/reading/keyword_finder.hpp"
+#include "results/model/faults.hpp"
 #include "results/model/fields.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 MNDIAG_ENUM(RuleRole, cause, symptom, harmless, context, heading, progress, completion, restart, launch, boot)
 MNDIAG_ENUM(RuleOrigin, job, host)
@@ -59,7 +60,8 @@ struct Rule {
   std::string recurring;
 
   std::string message;
-  std::string action;
+  std::optional<FaultCode> fault;
+  std::optional<Remedy> action;  // Absent if the fault table decides.
   std::string service;
   std::string next_step;
 
@@ -85,4 +87,4 @@ struct CompiledRules {
   std::vector<const Rule*> progress;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

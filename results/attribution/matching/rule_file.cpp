@@ -9,7 +9,7 @@
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -177,12 +177,13 @@ std::string usual_sub_domain(const std::string& domain) {
 
 void read_advice(TableReader& reader, Rule& rule) {
   rule.message = reader.text("message");
-  rule.action = reader.word("action", {"none", "restart-job", "restart-service", "reset-link", "isolate-port",
-                                       "reset-gpu", "reboot", "replace"});
+  rule.fault = named<FaultCode>(reader.word("fault", words_of<FaultCode>()));
+  rule.action = named<Remedy>(reader.word("action", words_of<Remedy>()));
   rule.service = reader.text("service");
   rule.next_step = reader.text("next_step");
   if (rule.sub_domain.empty()) rule.sub_domain = usual_sub_domain(rule.domain);
-  if (rule.action.empty()) rule.action = "none";
+  if (!rule.action && !rule.fault) rule.action = Remedy::none;
+  if (rule.fault && rule.next_step.empty()) rule.next_step = row_of(*rule.fault).next_step;
   if (rule.message.empty() && !rule.selects_xids()) rule.message = rule.name;
 }
 
@@ -201,7 +202,7 @@ ParsedRule read_rule(const toml::table& table, std::string_view file, RuleOrigin
   reader.require(!(is_progress || rule.at_start) || rule.pattern.expression, "pattern", "is missing");
   reader.require(!rule.domain.empty() || (rule.role != RuleRole::cause && rule.convicts == 0), "domain",
                  "is missing: a cause needs one of " + join(cause_domains(), ", "));
-  reader.require(rule.action != "restart-service" || !rule.service.empty(), "service",
+  reader.require(rule.action != Remedy::restart_service || !rule.service.empty(), "service",
                  "is missing: restart-service needs it");
   return {std::move(rule), reader.place()};
 }
@@ -243,4 +244,4 @@ std::vector<ParsedRule> parse_rule_file(const RuleText& file) {
   return rules;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -5,7 +5,7 @@
 
 #include "results/attribution/matching/rule.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 struct ParsedRule {
   Rule rule;
@@ -18,4 +18,4 @@ std::vector<ParsedRule> parse_rule_file(const RuleText& file);
 
 const std::vector<std::string>& cause_domains();
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -6,7 +6,7 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 constexpr std::uint64_t opening_lines = 30;
@@ -135,4 +135,4 @@ void SourceScanner::finish() {
   reader_.finish();
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -5,7 +5,7 @@
 
 #include "results/attribution/matching/line_reader.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // Takes a source in blocks of any size, and gives a LineReader the few lines that matter: those with a
 // keyword, the first of the source, and a glance at those just before a keyword and just before the end.
@@ -40,4 +40,4 @@ class SourceScanner {
   bool lines_end_in_returns_ = false;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

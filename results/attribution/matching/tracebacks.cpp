@@ -5,7 +5,7 @@
 #include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 void Tracebacks::note_line(std::string_view line, std::string_view message, std::uint64_t number) {
   static const RE2 only_logged(R"(WARN|INFO|DEBUG|\bW\d{3,4} )", RE2::Latin1);
@@ -57,4 +57,4 @@ bool Tracebacks::end_with(Event& event) {
   return !ignored;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

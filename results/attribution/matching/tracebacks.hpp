@@ -7,7 +7,7 @@
 
 #include "results/attribution/matching/event.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // What the head of a Python traceback says about the exception at its foot.
 class Tracebacks {
@@ -37,4 +37,4 @@ class Tracebacks {
   std::optional<int> summary_rank_;
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <array>
 
+#include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 #include "results/model/xid.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 struct WordRow {
@@ -29,7 +30,6 @@ const std::vector<WordRow>& word_rows() {
   static const auto rows = [] {
     constexpr std::string_view table =
 #include "nvlink5.tsv.inc"
-#include "results/model/regex.hpp"
         ;
     std::vector<WordRow> parsed;
     for (const auto line : split(table, '\n')) {
@@ -126,8 +126,8 @@ void decode_nvlink5(std::string_view text, DecodedXid& xid) {
     xid.detail = fmt::format("{}, status 0x{:x}", row->unit, status);
     if (row->reading == "link-down") decode_link_down(info, xid);
   }
-  if (RE2::PartialMatch(for_re2(text), injected))
-    xid.detail += xid.detail.empty() ? "injected" : ", injected";
+  xid.injected = RE2::PartialMatch(for_re2(text), injected);
+  if (xid.injected) xid.detail += xid.detail.empty() ? "injected" : ", injected";
 }
 
 void decode_xid74(std::string_view text, DecodedXid& xid) {
@@ -157,13 +157,13 @@ void decode_recovery_action(std::string_view text, DecodedXid& xid) {
   xid.reading = read && action < readings.size() ? readings.at(action) : "follow-on";
 }
 
-std::string_view catalog_reading(const XidInfo* info) {
-  if (info == nullptr) return "unknown";
-  if (info->category == "follow-on") return "follow-on";
-  if (info->action == "IGNORE" || info->category == "informational") return "ignore";
-  if (info->category == "application") return "application";
-  if (info->action == "RESTART_APP") return "restart";
-  return info->action == "-" || info->action == "CONTACT_SUPPORT" ? "unknown" : "reset";
+std::string_view catalog_reading(const XidRow& row) {
+  if (row.meaning.empty()) return "unknown";
+  if (row.category == "follow-on") return "follow-on";
+  if (row.catalog_action == "IGNORE" || row.weight == XidWeight::note) return "ignore";
+  if (row.weight == XidWeight::application) return "application";
+  if (row.remedy == Remedy::restart_job) return "restart";
+  return row.catalog_action.empty() || row.remedy == Remedy::replace ? "unknown" : "reset";
 }
 
 }  // namespace
@@ -179,9 +179,9 @@ std::optional<DecodedXid> decode_xid(std::string_view line) {
   if (!RE2::PartialMatch(for_re2(line), header, &xid.device, &xid.code, &pid)) return std::nullopt;
   xid.device = lower_case(xid.device);
   if (const auto number = parse_integer(pid)) xid.pid = static_cast<int>(*number);
-  const XidInfo* info = find_xid(xid.code);
-  xid.reading = catalog_reading(info);
-  if (info != nullptr && info->action != "-") xid.catalog_action = info->action;
+  const XidRow row = xid_row(xid.code);
+  xid.reading = catalog_reading(row);
+  xid.catalog_action = row.catalog_action;
   if (xid.code >= 144 && xid.code <= 150) decode_nvlink5(line, xid);
   if (xid.code == 74) decode_xid74(line, xid);
   if (xid.code == 154) decode_recovery_action(line, xid);
@@ -197,4 +197,4 @@ const std::vector<std::string>& xid_readings() {
   return readings;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
@@ -61,4 +61,4 @@ struct TextCursor {
   }
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

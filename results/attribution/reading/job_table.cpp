@@ -10,7 +10,7 @@
 #include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 constexpr std::size_t longest_row = 64U << 10U;
@@ -201,4 +201,4 @@ std::optional<JobRow> read_headless_row(std::string_view line) {
   return finished_row(row, line);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

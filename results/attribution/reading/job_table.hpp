@@ -10,7 +10,7 @@
 
 #include "results/attribution/reading/stamp.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 struct JobRow {
   std::string job;
@@ -54,4 +54,4 @@ std::vector<std::string> expand_node_list(std::string_view list);
 // A row of `sacct -nP`, whose cells are known by their form.
 std::optional<JobRow> read_headless_row(std::string_view line);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

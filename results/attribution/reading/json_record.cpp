@@ -4,7 +4,7 @@
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 // The first of these members that is text. The journal writes text that is not UTF-8 as an array of bytes.
@@ -50,4 +50,4 @@ std::optional<std::string> line_from_json(std::string_view line) {
   }
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 constexpr std::size_t group_size = KeywordFinder::shortest_keyword;
@@ -87,4 +87,4 @@ std::vector<std::size_t> KeywordFinder::find_all(std::string_view text) const {
   return indices;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

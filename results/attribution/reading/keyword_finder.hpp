@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // Searches for hundreds of literal strings at once, without looking at every position: a keyword of seven
 // bytes must cover one of the four-byte groups that start at every fourth. Shorter keywords shorten the
@@ -42,4 +42,4 @@ class KeywordFinder {
   std::vector<std::uint32_t> first_;    // By hash, counting from one.
 };
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

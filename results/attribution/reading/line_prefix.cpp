@@ -5,7 +5,7 @@
 #include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 bool is_host_character(char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '.' || c == '_'; }
@@ -253,4 +253,4 @@ std::size_t strip_escapes(std::string& text, std::size_t begin, std::size_t end)
   return to;
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

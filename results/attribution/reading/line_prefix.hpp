@@ -6,7 +6,7 @@
 
 #include "results/attribution/reading/stamp.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // What loggers and launchers put before a message, in any order and number. The views are into the line.
 struct LinePrefix {
@@ -41,4 +41,4 @@ std::optional<std::string> line_from_json(std::string_view line);
 // Removes terminal escape sequences from the text's bytes `begin` to `end`, and returns where `end` now is.
 std::size_t strip_escapes(std::string& text, std::size_t begin, std::size_t end);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

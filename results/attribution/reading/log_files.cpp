@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 using namespace std::string_view_literals;
@@ -212,4 +212,4 @@ void visit_logs(const std::string& path, const LogVisitor& visitor) {
   visit_folder(path, visited, visitor);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 // Gives the next block of a stream, which stays valid until the next call; empty at the end.
 using NextBlock = std::function<std::string_view()>;
@@ -19,4 +19,4 @@ struct LogVisitor {
 // Visits each log in a file, a folder or "-". Compression, archives and UTF-16 are known by content.
 void visit_logs(const std::string& path, const LogVisitor& visitor);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

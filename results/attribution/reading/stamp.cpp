@@ -9,7 +9,7 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 namespace {
 
 constexpr int stand_in_year = 2000;  // A leap year, so that every date exists.
@@ -225,4 +225,4 @@ int local_utc_offset(double seconds) {
   return static_cast<int>(local.tm_gmtoff);
 }
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

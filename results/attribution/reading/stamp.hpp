@@ -7,7 +7,7 @@
 
 #include "results/attribution/reading/cursor.hpp"
 
-namespace mndiag {
+namespace mndiag::attribution {
 
 struct Stamp {
   // What the wall clock read, as seconds since 1970. A date without a year is placed in 2000.
@@ -32,4 +32,4 @@ std::string time_text(double seconds, bool utc);
 // Of this machine's zone, at a time.
 int local_utc_offset(double seconds);
 
-}  // namespace mndiag
+}  // namespace mndiag::attribution

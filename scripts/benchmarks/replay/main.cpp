@@ -37,25 +37,28 @@ class ReplayedAgent {
     inventory_.machine = inventory_.hostname = host;
     for (auto& device : inventory_.devices) device.uuid += host;
     for (std::getline(file, line); std::getline(file, line);) {
-      if (auto record = std::get<Record>(decode_from_agent(line));
+      if (auto record = std::get<Record>(transport::decode_from_agent(line));
           record.rank < std::ssize(inventory_.devices))
         records_.push_back(std::move(record));
     }
   }
 
   void serve() {
-    say(message::Hello{protocol_version, version});
+    say(transport::message::Hello{transport::protocol_version, version});
     for (std::string line; std::cout.flush() && std::getline(std::cin, line);) {
-      std::visit(Overloaded{[&](const message::Renew&) { say(message::Alive{}); },
-                            [&](const message::Survey&) { say(message::Surveyed{inventory_}); },
-                            [&](const message::Reserve& reserve) {
-                              first_rank_ = reserve.assignment.host_devices.front().rank;
-                              say(message::Reserved{});
+      std::visit(Overloaded{[&](const transport::message::Renew&) { say(transport::message::Alive{}); },
+                            [&](const transport::message::Survey&) {
+                              say(transport::message::Surveyed{inventory_});
                             },
-                            [&](const message::StartDaemon&) { start(); },
+                            [&](const transport::message::Reserve& reserve) {
+                              first_rank_ = reserve.assignment.host_devices.front().rank;
+                              say(transport::message::Reserved{});
+                            },
+                            [&](const transport::message::StartDaemon&) { start(); },
                             [&](const Outcome& outcome) { go_on_after_meeting(outcome.rank); },
-                            [&](const message::Stop&) { say(message::Stopped{}); }, [](const auto&) {}},
-                 decode_to_agent(line));
+                            [&](const transport::message::Stop&) { say(transport::message::Stopped{}); },
+                            [](const auto&) {}},
+                 transport::decode_to_agent(line));
     }
   }
 
@@ -63,7 +66,9 @@ class ReplayedAgent {
   // Meetings are not recorded. A run has this many in about a second of load.
   static constexpr int meetings = 8;
 
-  static void say(const FromAgent& message) { std::cout << encode_from_agent(message) << '\n'; }
+  static void say(const transport::FromAgent& message) {
+    std::cout << transport::encode_from_agent(message) << '\n';
+  }
 
   void replay(int local_rank, bool at_start) const {
     for (Record record : records_) {
@@ -88,7 +93,7 @@ class ReplayedAgent {
   void go_on_after_meeting(int rank) {
     if (++meetings_held_[rank] < meetings) return say(Arrival{.rank = rank});
     replay(rank - first_rank_, false);
-    if (++finished_ == inventory_.devices.size()) say(message::DaemonEnded{});
+    if (++finished_ == inventory_.devices.size()) say(transport::message::DaemonEnded{});
   }
 
   Inventory inventory_;
@@ -99,13 +104,14 @@ class ReplayedAgent {
 };
 
 int act_as_mpirun(const std::string& host_file) {
-  std::vector<Descriptor> shims;
+  std::vector<os::Descriptor> shims;
   std::ifstream hosts(host_file);
   for (std::string host, slots; hosts >> host >> slots;) {
-    Descriptor& shim = shims.emplace_back();
-    while (!(shim = connect_to(environment_variable(shim_socket_variable)))) usleep(1000);
-    const std::string request = encode(ShimRequest{host, "daemon"}) + "\n";
-    checked(static_cast<int>(write(shim.get(), request.data(), request.size())), "write");
+    os::Descriptor& shim = shims.emplace_back();
+    while (!(shim = os::connect_to(os::environment_variable(launch_shim::shim_socket_variable))))
+      usleep(1000);
+    const std::string request = encode(launch_shim::ShimRequest{host, "daemon"}) + "\n";
+    os::checked(static_cast<int>(write(shim.get(), request.data(), request.size())), "write");
   }
   for (const auto& shim : shims) {
     pollfd answered{shim.get(), POLLIN, 0};
@@ -115,15 +121,15 @@ int act_as_mpirun(const std::string& host_file) {
 }
 
 int measure(const std::vector<std::string>& command) {
-  const auto start = Clock::now();
-  const pid_t child = spawn({.arguments = command, .output = STDOUT_FILENO});
+  const auto start = os::Clock::now();
+  const pid_t child = os::spawn({.arguments = command, .output = STDOUT_FILENO});
   siginfo_t ended{};
   waitid(P_PID, static_cast<id_t>(child), &ended, WEXITED | WNOWAIT);
-  const std::string stat = read_small_file(fmt::format("/proc/{}/stat", child));
+  const std::string stat = os::read_small_file(fmt::format("/proc/{}/stat", child));
   const auto ticks = *parse_real(words(stat).at(13)) + *parse_real(words(stat).at(14));
   rusage usage{};
   wait4(child, nullptr, 0, &usage);
-  fmt::print(stderr, "{} {} {}\n", Seconds(Clock::now() - start).count(),
+  fmt::print(stderr, "{} {} {}\n", os::Seconds(os::Clock::now() - start).count(),
              ticks / static_cast<double>(sysconf(_SC_CLK_TCK)), usage.ru_maxrss / 1024);
   return ended.si_status;
 }

@@ -12,7 +12,7 @@ class DoctorOnGpus : public OnSimulatedGpus {
   void set_up_rack(const Arguments& faults = {}) {
     simulate("gb200-nvl", faults);
     write(home() / ".ssh/environment",
-          read_small_file(home() / ".ssh/environment") + "\nMNDIAG_HOST_ROOT=/run/host\n");
+          os::read_small_file(home() / ".ssh/environment") + "\nMNDIAG_HOST_ROOT=/run/host\n");
     for (const char* host : {"node01", "node02", "node03", "node04"}) {
       for (const char* bus : {"18", "20", "28", "30"}) add_pci_device(host, bus, "030200");
       on(host, R"(set -e; mkdir -p /run/dev/shm /run/dev/nvidia-caps-imex-channels; cd /run/dev
@@ -75,7 +75,7 @@ TEST_F(DoctorOnGpus, NvidiasProgramSeesOnlyTheChosenGpusAndItsLinesMapBackToThem
       mndiag(with(gpu_run("node01=1,3;node02=2,3"), {"-p", "fault=error;victim=2"}), nvidia_stand_in());
   expect_sole_failure(run, "error", "node02=2");
   const Json& gpus = run.json["hosts"][1]["entities"];
-  EXPECT_THAT(read_small_file(newest_run() / "logs/rank-2.log"),
+  EXPECT_THAT(os::read_small_file(newest_run() / "logs/rank-2.log"),
               HasSubstr(fmt::format("GPUs: {},{}\n", gpus[0]["uuid"].get<std::string>(),
                                     gpus[1]["uuid"].get<std::string>())));
 }

@@ -34,7 +34,7 @@ bool is_agent = false;
 [[gnu::constructor]] void before_main(int argc, char** argv) {
   is_agent = argc == 4 && std::string_view(argv[1]) == "agent";
   if (argc == 3 && std::string_view(argv[1]) == "--agent") pass_gate("launch");
-  if (argc == 3 && std::string_view(argv[2]) == "evidence") pass_gate("logs");
+  if (argc == 3 && std::string_view(argv[2]) == "snapshot") pass_gate("logs");
 }
 
 }  // namespace

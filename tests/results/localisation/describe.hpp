@@ -10,7 +10,7 @@
 namespace mndiag::planted {
 
 // "host 4-7 send", or "link 1,3". Runs of three or more ranks are shortened.
-inline std::string describe(const Part& part) {
+inline std::string describe(const localisation::Part& part) {
   std::string text = part.scope == Scope::device ? "device"
                      : part.scope == Scope::host ? "host"
                      : part.scope == Scope::link ? "link"
@@ -31,11 +31,11 @@ inline std::string describe(const Part& part) {
 }
 
 // "failed device 0 | link 0,1; slow host 2"
-inline std::string describe(const std::vector<Cause>& causes) {
+inline std::string describe(const std::vector<localisation::Cause>& causes) {
   std::vector<std::string> lines;
-  for (const Cause& cause : causes) {
+  for (const localisation::Cause& cause : causes) {
     std::string& line = lines.emplace_back(cause.slow ? "slow " : "failed ");
-    for (const Part& part : cause.candidates)
+    for (const localisation::Part& part : cause.candidates)
       line.append(&part == cause.candidates.data() ? "" : " | ").append(describe(part));
   }
   std::ranges::sort(lines);
@@ -45,7 +45,7 @@ inline std::string describe(const std::vector<Cause>& causes) {
 }
 
 inline std::string first_causes(const Cluster& cluster) {
-  return describe(localise(cluster.places(), measure(cluster)));
+  return describe(localisation::localise(cluster.places(), measure(cluster)));
 }
 inline std::string final_causes(const Cluster& cluster) { return describe(diagnose(cluster).causes); }
 

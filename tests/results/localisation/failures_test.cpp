@@ -6,9 +6,9 @@ namespace mndiag::planted {
 namespace {
 
 template <typename Fails>
-std::vector<Trial> sweep(const Cluster& cluster, Fails fails) {
+std::vector<localisation::Trial> sweep(const Cluster& cluster, Fails fails) {
   auto trials = measure(cluster);
-  for (Trial& trial : trials) {
+  for (localisation::Trial& trial : trials) {
     trial.rate.reset();
     trial.failed = fails(trial.from, trial.to);
   }
@@ -17,11 +17,11 @@ std::vector<Trial> sweep(const Cluster& cluster, Fails fails) {
 
 template <typename Fails>
 std::string swept_causes(const Cluster& cluster, Fails fails) {
-  return describe(localise(cluster.places(), sweep(cluster, fails)));
+  return describe(localisation::localise(cluster.places(), sweep(cluster, fails)));
 }
 
-std::vector<Trial> ring_failing_from(int ranks, const std::vector<int>& senders) {
-  std::vector<Trial> trials(ranks);
+std::vector<localisation::Trial> ring_failing_from(int ranks, const std::vector<int>& senders) {
+  std::vector<localisation::Trial> trials(ranks);
   for (int rank = 0; rank < ranks; ++rank) trials[rank] = {rank, (rank + 1) % ranks};
   for (const int sender : senders) trials[sender].failed = true;
   return trials;
@@ -29,27 +29,30 @@ std::vector<Trial> ring_failing_from(int ranks, const std::vector<int>& senders)
 
 // Answers the planned retests of failed causes, and localises again.
 template <typename Fails>
-std::string retested_causes(const std::vector<Place>& places, std::vector<Trial> trials, Fails fails) {
+std::string retested_causes(const std::vector<localisation::Place>& places,
+                            std::vector<localisation::Trial> trials, Fails fails) {
   const std::size_t first_retest = trials.size();
-  for (const Retest& retest : plan_retests(places, trials, localise(places, trials))) {
+  for (const localisation::Retest& retest :
+       localisation::plan_retests(places, trials, localisation::localise(places, trials))) {
     trials.push_back({retest.from, retest.to, 99, fails(retest.from, retest.to)});
   }
-  return describe(localise_with_retests(places, trials, first_retest));
+  return describe(localisation::localise_with_retests(places, trials, first_retest));
 }
 
 const Cluster one_host_of_eight{.hosts = 1, .devices_per_host = 8};
 
 TEST(LocaliseFailures, NoTrialsHaveNoCause) {
-  EXPECT_TRUE(localise({}, {}).empty());
-  EXPECT_TRUE(plan_retests({}, {}, {}).empty());
-  EXPECT_TRUE(localise_with_retests({}, {}, 0).empty());
+  EXPECT_TRUE(localisation::localise({}, {}).empty());
+  EXPECT_TRUE(localisation::plan_retests({}, {}, {}).empty());
+  EXPECT_TRUE(localisation::localise_with_retests({}, {}, 0).empty());
 }
 
 TEST(LocaliseFailures, OneBadPairIsThatLinkWhicheverItIs) {
   for (int a = 0; a < 4; ++a) {
     for (int b = a + 1; b < 4; ++b) {
       const auto is_pair = [&](int from, int to) { return std::minmax(from, to) == std::minmax(a, b); };
-      EXPECT_EQ(swept_causes({.network = true}, is_pair), "failed " + describe(Part{Scope::link, {a, b}}));
+      EXPECT_EQ(swept_causes({.network = true}, is_pair),
+                "failed " + describe(localisation::Part{Scope::link, {a, b}}));
     }
   }
 }
@@ -98,14 +101,14 @@ TEST(LocaliseFailures, WhenEverythingFailsEveryHostIsACandidate) {
 }
 
 TEST(LocaliseFailures, OneBadStepOfARingIsAmbiguous) {
-  EXPECT_EQ(describe(localise(one_host_of_eight.places(), ring_failing_from(8, {2}))),
+  EXPECT_EQ(describe(localisation::localise(one_host_of_eight.places(), ring_failing_from(8, {2}))),
             "failed device 2 send | link 2,3 | device 3 receive");
 }
 
 TEST(LocaliseFailures, TheDeviceBetweenTwoDeadOnesIsNotBlamed) {
   for (int first = 1; first < 5; ++first) {
     const auto trials = ring_failing_from(8, {first - 1, first, first + 1, first + 2});
-    EXPECT_EQ(describe(localise(one_host_of_eight.places(), trials)),
+    EXPECT_EQ(describe(localisation::localise(one_host_of_eight.places(), trials)),
               "failed device " + std::to_string(first) + "; failed device " + std::to_string(first + 2));
   }
 }
@@ -122,9 +125,10 @@ TEST(LocaliseFailures, AHostThatDiesDuringASweepIsOneCause) {
 
 TEST(LocaliseFailures, APairThatAlsoPassedIsAmbiguous) {
   auto trials = sweep({.repeats = 2}, [](int, int) { return false; });
-  std::ranges::find_if(trials, [](const Trial& trial) { return trial.from == 0 && trial.to == 1; })->failed =
-      true;
-  EXPECT_EQ(describe(localise(Cluster{}.places(), trials)),
+  std::ranges::find_if(trials, [](const localisation::Trial& trial) {
+    return trial.from == 0 && trial.to == 1;
+  })->failed = true;
+  EXPECT_EQ(describe(localisation::localise(Cluster{}.places(), trials)),
             "failed device 0 send | link 0,1 | device 1 receive");
 }
 
@@ -132,7 +136,7 @@ TEST(LocaliseFailures, RetestsTellTwoLinksFromALateDeath) {
   const auto places = Cluster{}.places();
   const auto two_links = [](int from, int to) { return std::min(from, to) == 0 && std::max(from, to) > 1; };
   const auto trials = sweep({}, two_links);
-  EXPECT_EQ(describe(localise(places, trials)), "failed device 0 | link 0,2 | link 0,3");
+  EXPECT_EQ(describe(localisation::localise(places, trials)), "failed device 0 | link 0,2 | link 0,3");
   EXPECT_EQ(retested_causes(places, trials, two_links), "failed link 0,2; failed link 0,3");
   EXPECT_EQ(retested_causes(places, trials, [](int from, int to) { return from == 0 || to == 0; }),
             "failed device 0");
@@ -157,7 +161,7 @@ TEST(LocaliseFailures, FewRetestsFail) {
   Cluster cluster{.hosts = 18, .devices_per_host = 4, .faults = {{Scope::device, {9, 10}}}};
   EXPECT_TRUE(diagnose(cluster).retests.empty());
   cluster.sampling = Sampling::ring;
-  EXPECT_LE(std::ranges::count_if(diagnose(cluster).retests, &Trial::failed), 3);
+  EXPECT_LE(std::ranges::count_if(diagnose(cluster).retests, &localisation::Trial::failed), 3);
 }
 
 TEST(LocaliseFailures, EachFailureIsExplainedOnceWhateverThePattern) {
@@ -167,7 +171,7 @@ TEST(LocaliseFailures, EachFailureIsExplainedOnceWhateverThePattern) {
     const int percent = 1 + dice.below(100);
     const auto trials = sweep(cluster, [&](int, int) { return dice.below(100) < percent; });
     std::vector<int> explained(trials.size());
-    for (const Cause& cause : localise(cluster.places(), trials)) {
+    for (const localisation::Cause& cause : localisation::localise(cluster.places(), trials)) {
       EXPECT_FALSE(cause.candidates.empty());
       for (const std::size_t trial : cause.trials) ++explained[trial];
     }

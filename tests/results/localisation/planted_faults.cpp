@@ -44,9 +44,10 @@ RankPairs sample_pairs(const Cluster& cluster, Dice& dice) {
   return pairs;
 }
 
-Trial transfer(const Cluster& cluster, int from, int to, int testcase, Dice& dice) {
+localisation::Trial transfer(const Cluster& cluster, int from, int to, int testcase, Dice& dice) {
   const bool over_network = cluster.network && !cluster.host_of(from).has(to);
-  Trial trial{from, to, testcase * paths_per_testcase + (over_network ? 1 : 0), false, {}, over_network};
+  localisation::Trial trial{from,  to, testcase * paths_per_testcase + (over_network ? 1 : 0),
+                            false, {}, over_network};
   double rate = (over_network ? 48.0 : 800.0) / (1 + testcase);
   if (!cluster.rack_of(from).has(to)) rate *= cluster.cross_rack_share;
   rate *= std::max(0.05, 1 + cluster.noise * dice.normal());
@@ -60,8 +61,8 @@ Trial transfer(const Cluster& cluster, int from, int to, int testcase, Dice& dic
 }
 
 // Link faults are put on a measured pair: no method can find what no transfer crossed.
-Fault random_fault(const Cluster& cluster, const std::vector<Trial>& sample, Dice& dice) {
-  const Trial& trial = sample[dice.below(static_cast<int>(sample.size()))];
+Fault random_fault(const Cluster& cluster, const std::vector<localisation::Trial>& sample, Dice& dice) {
+  const localisation::Trial& trial = sample[dice.below(static_cast<int>(sample.size()))];
   const Block from{trial.from, trial.from + 1};
   const Block host = cluster.host_of(trial.from);
   const Block rack = cluster.rack_of(trial.from);
@@ -81,14 +82,14 @@ Fault random_fault(const Cluster& cluster, const std::vector<Trial>& sample, Dic
 
 // Each fault is a part of its own and alone on some trial, and where transfers are slow a third of those
 // that can be compared with them are healthy.
-bool is_observable(const Cluster& cluster, const std::vector<Trial>& sample) {
+bool is_observable(const Cluster& cluster, const std::vector<localisation::Trial>& sample) {
   const auto& faults = cluster.faults;
   for (std::size_t at = 0; at + 1 < faults.size(); ++at) {
     if (faults[at].part().ranks == faults.back().part().ranks) return false;
   }
   std::vector<bool> seen_alone(faults.size());
   std::map<std::pair<int, bool>, std::array<int, 2>> healthy_and_slow;
-  for (const Trial& trial : sample) {
+  for (const localisation::Trial& trial : sample) {
     const auto affects = [&](const Fault& fault) { return fault.affects(trial.from, trial.to); };
     const auto count = std::ranges::count_if(faults, affects);
     if (count == 1) seen_alone[std::ranges::find_if(faults, affects) - faults.begin()] = true;
@@ -103,7 +104,7 @@ bool is_observable(const Cluster& cluster, const std::vector<Trial>& sample) {
 }
 
 // With only two hosts or two racks, what leaves one enters the other: the three parts affect the same pairs.
-std::vector<Part> inseparable_parts(const Cluster& cluster, const Fault& fault) {
+std::vector<localisation::Part> inseparable_parts(const Cluster& cluster, const Fault& fault) {
   const int ranks = cluster.ranks();
   if (2 * fault.near.size() != ranks) return {fault.part()};
   const Block other = fault.near.first == 0 ? Block{ranks / 2, ranks} : Block{0, ranks / 2};
@@ -115,9 +116,9 @@ std::vector<Part> inseparable_parts(const Cluster& cluster, const Fault& fault) 
           Fault{racks ? Scope::rack : Scope::link, fault.near, other}.part()};
 }
 
-bool lists_faulty_part(const Cluster& cluster, const Cause& cause) {
+bool lists_faulty_part(const Cluster& cluster, const localisation::Cause& cause) {
   return std::ranges::any_of(cluster.faults, [&](const Fault& fault) {
-    return std::ranges::any_of(cause.candidates, [faulty = fault.part()](const Part& part) {
+    return std::ranges::any_of(cause.candidates, [faulty = fault.part()](const localisation::Part& part) {
       return part.scope == faulty.scope && part.ranks == faulty.ranks;
     });
   });
@@ -136,8 +137,8 @@ bool Fault::affects(int from, int to) const {
          (direction != Direction::send && near.has(to) && beyond(from));
 }
 
-Part Fault::part() const {
-  Part named{scope, {}, far.size() > 0 ? std::nullopt : direction};
+localisation::Part Fault::part() const {
+  localisation::Part named{scope, {}, far.size() > 0 ? std::nullopt : direction};
   for (const Block block : {near, far}) {
     for (int rank = block.first; rank < block.last; ++rank) named.ranks.push_back(rank);
   }
@@ -155,15 +156,15 @@ Block Cluster::rack_of(int rank) const {
   return {rank - rank % size, rank - rank % size + size};
 }
 
-std::vector<Place> Cluster::places() const {
-  std::vector<Place> all(ranks());
+std::vector<localisation::Place> Cluster::places() const {
+  std::vector<localisation::Place> all(ranks());
   for (int rank = 0; rank < ranks(); ++rank) all[rank] = {rank / devices_per_host, rank / (ranks() / racks)};
   return all;
 }
 
-std::vector<Trial> measure(const Cluster& cluster) {
+std::vector<localisation::Trial> measure(const Cluster& cluster) {
   Dice dice{cluster.seed};
-  std::vector<Trial> trials;
+  std::vector<localisation::Trial> trials;
   for (int testcase = 0; testcase < cluster.testcases; ++testcase) {
     for (const auto& [from, to] : sample_pairs(cluster, dice)) {
       for (int repeat = 0; repeat < cluster.repeats; ++repeat)
@@ -183,16 +184,16 @@ Diagnosis diagnose(const Cluster& cluster) {
   const auto elapsed = [&] {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
-  const auto first_causes = localise(places, trials);
+  const auto first_causes = localisation::localise(places, trials);
   diagnosis.first_seconds = elapsed();
-  for (const Retest& retest : plan_retests(places, trials, first_causes)) {
-    Trial trial =
+  for (const localisation::Retest& retest : localisation::plan_retests(places, trials, first_causes)) {
+    localisation::Trial trial =
         transfer(cluster, retest.from, retest.to, trials[retest.like].group / paths_per_testcase, dice);
     trial.group += first_retest_group;
     diagnosis.retests.push_back(trial);
   }
   trials.insert(trials.end(), diagnosis.retests.begin(), diagnosis.retests.end());
-  diagnosis.causes = localise_with_retests(places, trials, first_retest);
+  diagnosis.causes = localisation::localise_with_retests(places, trials, first_retest);
   diagnosis.seconds = elapsed();
   return diagnosis;
 }
@@ -228,18 +229,19 @@ Cluster random_cluster(std::uint64_t seed) {
   return cluster;
 }
 
-Score score(const Cluster& cluster, const std::vector<Cause>& causes) {
+Score score(const Cluster& cluster, const std::vector<localisation::Cause>& causes) {
   Score result{.clear = true, .exact = causes.size() == cluster.faults.size()};
   for (const Fault& fault : cluster.faults) {
     const auto right = inseparable_parts(cluster, fault);
-    const auto names_it = [&](const Cause& cause) {
+    const auto names_it = [&](const localisation::Cause& cause) {
       return cause.slow != fault.dead() && std::ranges::is_permutation(cause.candidates, right);
     };
     result.clear = result.clear && fault.loss > 5 * cluster.noise;
     result.inseparable = result.inseparable || right.size() > 1;
     result.exact = result.exact && std::ranges::any_of(causes, names_it);
   }
-  for (const Cause& cause : causes) result.healthy_blamed += lists_faulty_part(cluster, cause) ? 0 : 1;
+  for (const localisation::Cause& cause : causes)
+    result.healthy_blamed += lists_faulty_part(cluster, cause) ? 0 : 1;
   return result;
 }
 

@@ -47,7 +47,7 @@ struct Fault {
 
   bool dead() const { return loss >= 1; }
   bool affects(int from, int to) const;
-  Part part() const;
+  localisation::Part part() const;
 };
 
 enum class Sampling { full, ring, gpu_to_rack };
@@ -69,15 +69,15 @@ struct Cluster {
   int ranks() const { return hosts * devices_per_host; }
   Block host_of(int rank) const;
   Block rack_of(int rank) const;
-  std::vector<Place> places() const;
+  std::vector<localisation::Place> places() const;
 };
 
 // The first measurements. Which pairs they are does not depend on the faults.
-std::vector<Trial> measure(const Cluster& cluster);
+std::vector<localisation::Trial> measure(const Cluster& cluster);
 
 struct Diagnosis {
-  std::vector<Cause> causes;
-  std::vector<Trial> retests;
+  std::vector<localisation::Cause> causes;
+  std::vector<localisation::Trial> retests;
   double first_seconds = 0;  // In `localise`.
   double seconds = 0;        // In that, the plan and the second pass.
 };
@@ -95,6 +95,6 @@ struct Score {
   int healthy_blamed = 0;    // Causes none of whose candidates is a faulty part.
 };
 
-Score score(const Cluster& cluster, const std::vector<Cause>& causes);
+Score score(const Cluster& cluster, const std::vector<localisation::Cause>& causes);
 
 }  // namespace mndiag::planted

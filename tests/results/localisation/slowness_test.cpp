@@ -101,12 +101,12 @@ TEST(LocaliseSlowness, NothingIsSlowUnlessRetestsAgree) {
   const auto places = cluster.places();
   auto trials = measure(cluster);
   const std::size_t first_retest = trials.size();
-  const auto causes = localise(places, trials);
+  const auto causes = localisation::localise(places, trials);
   ASSERT_EQ(describe(causes), "slow device 3 send");
-  EXPECT_TRUE(localise_with_retests(places, trials, first_retest).empty());
-  for (const Retest& retest : plan_retests(places, trials, causes))
+  EXPECT_TRUE(localisation::localise_with_retests(places, trials, first_retest).empty());
+  for (const localisation::Retest& retest : localisation::plan_retests(places, trials, causes))
     trials.push_back({retest.from, retest.to, 99, false, 800});
-  EXPECT_TRUE(localise_with_retests(places, trials, first_retest).empty());
+  EXPECT_TRUE(localisation::localise_with_retests(places, trials, first_retest).empty());
 }
 
 TEST(LocaliseSlowness, RetestsKeepToTheOddPathAndDoNotGrowWithTheCluster) {
@@ -120,7 +120,7 @@ TEST(LocaliseSlowness, RetestsKeepToTheOddPathAndDoNotGrowWithTheCluster) {
                              .retests;
     EXPECT_GT(retests.size(), 0U);
     EXPECT_LT(retests.size(), 60U);
-    EXPECT_TRUE(std::ranges::all_of(retests, &Trial::over_network));
+    EXPECT_TRUE(std::ranges::all_of(retests, &localisation::Trial::over_network));
   }
 }
 
@@ -136,15 +136,15 @@ TEST(LocaliseSlowness, TheOrderOfTrialsDoesNotMatter) {
                           .seed = seed};
     auto trials = measure(cluster);
     Dice{seed}.shuffle(trials);
-    EXPECT_EQ(describe(localise(cluster.places(), trials)), first_causes(cluster));
+    EXPECT_EQ(describe(localisation::localise(cluster.places(), trials)), first_causes(cluster));
   }
 }
 
 // The benchmark's figures are worth only what its scorer rejects.
 TEST(PlantedFaults, TheScorerRejectsWrongAnswers) {
   const Cluster cluster{.faults = {slow_sender(1, 0.5)}};
-  const Part right{Scope::device, {1}, Direction::send};
-  const Part link{Scope::link, {1, 2}};
+  const localisation::Part right{Scope::device, {1}, Direction::send};
+  const localisation::Part link{Scope::link, {1, 2}};
   EXPECT_TRUE(score(cluster, {{true, {right}}}).exact);
   EXPECT_FALSE(score(cluster, {}).exact);
   EXPECT_FALSE(score(cluster, {{false, {right}}}).exact);

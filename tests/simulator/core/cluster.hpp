@@ -72,6 +72,12 @@ enum class FaultKind : std::uint8_t {
   dead_link,
   no_imex,
   other_clique,
+  slow_gemm,
+  power_brake,
+  software_thermal,
+  row_remap_failed,
+  no_peer_access,
+  narrow_pcie,
 };
 
 // What a trigger can count.

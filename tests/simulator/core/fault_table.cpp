@@ -2,6 +2,8 @@
 
 #include <climits>
 
+#include "simulator/core/fault_names.hpp"
+
 namespace mndiag::simulator {
 namespace {
 
@@ -85,6 +87,8 @@ void read_particulars(TableReader& table, const Cluster& described, Fault& fault
       fault.link = link();
       break;
     case FaultKind::nvlink_down: fault.link = link(); break;
+    case FaultKind::slow_gemm:
+    case FaultKind::power_brake:
     case FaultKind::thermal_slowdown: fault.factor = factor(); break;
     case FaultKind::flipped_bit:
       fault.flips = static_cast<Data>(table.choice("in", {"gemm", "send", "receive", "all_reduce"}));
@@ -107,10 +111,7 @@ void read_particulars(TableReader& table, const Cluster& described, Fault& fault
 Fault read_fault(TableReader& table, const Cluster& described) {
   using enum FaultKind;
   Fault fault;
-  fault.kind = static_cast<FaultKind>(table.choice(
-      "kind", {"lost_gpu", "busy_gpu", "mig", "old_driver", "xid", "ecc_uncorrectable", "ecc_corrected",
-               "nvlink_errors", "nvlink_down", "thermal_slowdown", "stuck_collective", "socket_fallback",
-               "flipped_bit", "slow_link", "dead_link", "no_imex", "other_clique"}));
+  fault.kind = static_cast<FaultKind>(table.choice("kind", fault_names));
   const bool of_whole_host = fault.kind == old_driver || fault.kind == socket_fallback ||
                              fault.kind == no_imex || fault.kind == other_clique;
   const Host& host = read_host_name(table, "host", described);

@@ -72,7 +72,8 @@ void corrupt(GpuId gpu, Data what, std::span<std::byte> data) {
 
 double gemm_rate(GpuId gpu) {
   double rate = cluster().rates.gemm;
-  for (const FaultKind kind : {FaultKind::thermal_slowdown, FaultKind::busy_gpu}) {
+  for (const FaultKind kind :
+       {FaultKind::thermal_slowdown, FaultKind::power_brake, FaultKind::slow_gemm, FaultKind::busy_gpu}) {
     for (const Fault* fault : active_faults(kind, gpu)) rate *= fault->factor;
   }
   return rate;
@@ -90,7 +91,8 @@ unsigned clique_of(GpuId gpu) {
 bool joined_by_nvlink(GpuId a, GpuId b) {
   const Host& host = cluster().host_of(a);
   if (cluster().gpu.nvlinks == 0) return false;
-  if (host.gpus.contains(b)) return true;
+  if (host.gpus.contains(b))
+    return a == b || !(has_fault(FaultKind::no_peer_access, a) || has_fault(FaultKind::no_peer_access, b));
   return host.nvlink_domain != 0 && host.nvlink_domain == cluster().host_of(b).nvlink_domain &&
          clique_of(a) == clique_of(b);
 }

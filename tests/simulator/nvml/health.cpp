@@ -81,8 +81,11 @@ bool is_in_use(GpuId gpu) {
 // A healthy GPU gives a reason too: it is either idle or at its power cap.
 unsigned long long clock_reasons(GpuId gpu) {
   constexpr auto thermal = nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown;
+  constexpr auto brake = nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonHwPowerBrakeSlowdown;
   return (is_in_use(gpu) ? nvmlClocksThrottleReasonSwPowerCap : nvmlClocksThrottleReasonGpuIdle) |
-         (has_fault(FaultKind::thermal_slowdown, gpu) ? thermal : 0);
+         (has_fault(FaultKind::thermal_slowdown, gpu) ? thermal : 0) |
+         (has_fault(FaultKind::power_brake, gpu) ? brake : 0) |
+         (has_fault(FaultKind::software_thermal, gpu) ? nvmlClocksThrottleReasonSwThermalSlowdown : 0);
 }
 
 template <class Body>
@@ -118,7 +121,8 @@ nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorTyp
 nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned* corrRows, unsigned* uncRows,
                                        unsigned* isPending, unsigned* failureOccurred) {
   return ecc_call(__func__, device, [&](GpuId gpu) {
-    output(corrRows) = output(failureOccurred) = 0;
+    output(corrRows) = 0;
+    output(failureOccurred) = has_fault(FaultKind::row_remap_failed, gpu) ? 1 : 0;
     output(uncRows) = output(isPending) = has_fault(FaultKind::ecc_uncorrectable, gpu) ? 1 : 0;
     return NVML_SUCCESS;
   });
@@ -137,7 +141,7 @@ nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device1, nvmlDevice_t device2,
                                     nvmlGpuP2PCapsIndex_t p2pIndex, nvmlGpuP2PStatus_t* p2pStatus) {
   return device_call(__func__, device1, [&](GpuId gpu) {
     require(gpu_of(device2) != gpu, "a GPU is not its own peer");
-    const bool possible = p2pIndex != NVML_P2P_CAPS_INDEX_NVLINK || cluster().gpu.nvlinks > 0;
+    const bool possible = p2pIndex != NVML_P2P_CAPS_INDEX_NVLINK || joined_by_nvlink(gpu, gpu_of(device2));
     return answer(p2pStatus, possible ? NVML_P2P_STATUS_OK : NVML_P2P_STATUS_NOT_SUPPORTED);
   });
 }

@@ -72,7 +72,9 @@ nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t* pci) {
 }
 
 nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device, unsigned* currLinkWidth) {
-  return constant_answer(__func__, device, currLinkWidth, 16);
+  return device_call(__func__, device, [&](GpuId gpu) {
+    return answer(currLinkWidth, has_fault(FaultKind::narrow_pcie, gpu) ? 8 : 16);
+  });
 }
 
 nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t device, unsigned* maxLinkWidth) {

@@ -10,7 +10,7 @@ class TriageOnGpus : public OnSimulatedGpus {
   Result triage_with(const Arguments& faults) {
     simulate("two-h100-hosts", faults);
     const auto variables = home() / ".ssh/environment";
-    write(variables, read_small_file(variables) + "\n" + install_recordings(state(), 2));
+    write(variables, os::read_small_file(variables) + "\n" + install_recordings(state(), 2));
     for (const char* host : {"node01", "node02"}) on(host, adopt_recordings);
     return mndiag({"triage", "--hostList", "node[01-02]=0-1", "--json", "--stall-timeout", "40", "-p",
                    "max_bytes=16384;iterations=2"});
