@@ -32,7 +32,7 @@ Json fault_list_document() {
 }
 
 std::string fault_list_text(const Style& style) {
-  const auto row_of_texts = [](auto... texts) { return Row{std::string(texts)...}; };
+  const auto row_of_texts = [](const auto&... texts) { return Row{std::string(texts)...}; };
   std::vector<Row> faults{{"Code", "Part", "Default", "Remedy", "When"}};
   for (const auto& row : fault_table())
     faults.push_back(row_of_texts(name_of(row.code), name_of(row.part), name_of(row.severity),

@@ -211,7 +211,8 @@ TEST_F(RunsThatEndInAFailure, FailALostGpuThoughItsHostHasPassed) {
     ASSERT_THAT(group, ElementsAre("n1", "n3"));
     const std::string name = group.at(host);
     report.hosts.at(host).devices[1].info.unreadable = error;
-    if (std::string(fate) == "Fail lost_gpu") report.hosts.at(host).devices[1].info.fault = DriverFault::lost;
+    if (std::string(fate) == "Fail lost_gpu")
+      report.findings = {locate(finding_of(FaultCode::gpu_lost, error), {name + "=1"}, Backend::cuda)};
     if (*error == '\0') report.hosts.at(host).devices.pop_back();
     report.set_failure(failure_from({{Stage::inventory, name, "a GPU is amiss"}}));
     roster.record(group, report);
