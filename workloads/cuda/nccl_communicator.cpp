@@ -1,5 +1,7 @@
 #include "workloads/cuda/nccl_communicator.hpp"
 
+#include <chrono>
+#include <future>
 #include <thread>
 #include <utility>
 
@@ -9,15 +11,18 @@
 namespace mndiag::workload::cuda {
 namespace {
 
-// Aborting ends the communicator's kernels at once, but can then block, so nobody waits for it.
+// Aborting ends the communicator's kernels at once, but can then block, so it has a thread of its own.
 struct AbortInBackground {
   int ordinal = 0;
-
+  bool holds_a_stream = false;  // NCCL has work for one that it has not enqueued, so nobody may query it.
   void operator()(ncclComm_t communicator) const noexcept {
-    std::thread([communicator, device = ordinal] {
+    std::packaged_task<void()> abort([communicator, device = ordinal] {
       static_cast<void>(cudaSetDevice(device));
       static_cast<void>(ncclCommAbort(communicator));
-    }).detach();
+    });
+    const std::future<void> aborted = abort.get_future();
+    std::thread(std::move(abort)).detach();
+    if (holds_a_stream) aborted.wait_for(std::chrono::seconds(1));
   }
 };
 
@@ -55,19 +60,21 @@ class NcclCommunicator final : public Communicator {
     cudaStream_t on = native(stream);
     switch (collective) {
       case Collective::all_reduce:
-        return settle(
+        return await_enqueued(
             ncclAllReduce(input.data, output.data, words_in(input), ncclUint32, ncclSum, members, on),
             "ncclAllReduce");
       case Collective::all_gather:
-        return settle(ncclAllGather(input.data, output.data, words_in(input), ncclUint32, members, on),
-                      "ncclAllGather");
+        return await_enqueued(
+            ncclAllGather(input.data, output.data, words_in(input), ncclUint32, members, on),
+            "ncclAllGather");
       case Collective::reduce_scatter:
-        return settle(
+        return await_enqueued(
             ncclReduceScatter(input.data, output.data, words_in(output), ncclUint32, ncclSum, members, on),
             "ncclReduceScatter");
       case Collective::broadcast:
-        return settle(ncclBroadcast(input.data, output.data, words_in(output), ncclUint32, root, members, on),
-                      "ncclBroadcast");
+        return await_enqueued(
+            ncclBroadcast(input.data, output.data, words_in(output), ncclUint32, root, members, on),
+            "ncclBroadcast");
     }
   }
 
@@ -83,10 +90,16 @@ class NcclCommunicator final : public Communicator {
       if (first_error == ncclSuccess && status != ncclInProgress) first_error = status;
     }
     const ncclResult_t status = ncclGroupEnd();
-    settle(first_error != ncclSuccess ? first_error : status, "NCCL send and receive");
+    await_enqueued(first_error != ncclSuccess ? first_error : status, "NCCL send and receive");
   }
 
   // After ncclInProgress the work is not yet in its stream, and nothing may be enqueued behind it.
+  void await_enqueued(ncclResult_t status, std::string_view call) {
+    communicator_.get_deleter().holds_a_stream = true;
+    settle(status, call);
+    communicator_.get_deleter().holds_a_stream = false;
+  }
+
   void settle(ncclResult_t status, std::string_view call) {
     cuda::check(status, call, communicator_.get());
     wait_([&] { return settled(call); });

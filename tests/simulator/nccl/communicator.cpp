@@ -1,9 +1,11 @@
 #include "simulator/nccl/communicator.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "simulator/core/environment.hpp"
 #include "simulator/core/faults.hpp"
+#include "simulator/core/process.hpp"
 #include "simulator/nccl/log.hpp"
 
 namespace mndiag::simulator {
@@ -225,6 +227,11 @@ void Communicator::destroy() {
 
 // Blocks until the communicator's kernels have ended, which one that is stuck never does.
 void Communicator::abort() {
+  if (promised_stream_) {  // So that a caller who uses the stream without waiting for this is caught every
+                           // time.
+    const Unlocked unlocked;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
   drop_task();
   if (error_ == ncclSuccess) error_ = ncclInternalError;
   self_->aborting = true;
