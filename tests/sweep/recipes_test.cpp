@@ -18,6 +18,8 @@ class Recipes : public OnCluster {
 case "$*" in
     history*) ;;
     *nccl*) set -- "$@" --backend cpu -p 'collectives=all_reduce;max_bytes=4096' ;;
+    # On a busy machine one CPU's GEMM may really be slower than the other's, and that is mailed.
+    *--quiet*) set -- "$@" --backend cpu -p 'time_to_run=1;activities=allreduce' ;;
     *) set -- "$@" --backend cpu -p 'time_to_run=1;{}' ;;
 esac
 exec {}/bin/mndiag "$@"
