@@ -128,7 +128,10 @@ class AttributeCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry attribute_command() {
-  return {"attribute", "Name the root cause of a failed job, and the host that it lies on.",
+  return {"attribute",
+          CommandKind::diagnosing,
+          "Name the root cause of a failed job, and the host that it lies on.",
+          {"mndiag attribute slurm-1234.out", "mndiag attribute --slurm-job 1234 --record"},
           [] { return std::make_unique<AttributeCommand>(); }};
 }
 

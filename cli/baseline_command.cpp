@@ -108,7 +108,10 @@ class BaselineCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry baseline_command() {
-  return {"baseline", "Save known-good figures for --baseline to judge by; list, show or delete them.",
+  return {"baseline",
+          CommandKind::reading,
+          "Save known-good figures for --baseline to judge by; list, show or delete them.",
+          {"mndiag baseline save known-good last"},
           [] { return std::make_unique<BaselineCommand>(); }};
 }
 

@@ -21,9 +21,14 @@ class CliCommand {
   virtual void show_failure(Console& console, const std::string& name, const Failure& failure);
 };
 
+// For the list of commands.
+enum class CommandKind { testing, diagnosing, reading, managing };
+
 struct CommandEntry {
   std::string name;
+  CommandKind kind;
   std::string summary;
+  std::vector<std::string> examples;
   std::function<std::unique_ptr<CliCommand>()> make;
 };
 

@@ -40,7 +40,10 @@ class CompareCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry compare_command() {
-  return {"compare", "Show what changed between two runs or sweeps.",
+  return {"compare",
+          CommandKind::reading,
+          "Show what changed between two runs or sweeps.",
+          {"mndiag compare last~1 last"},
           [] { return std::make_unique<CompareCommand>(); }};
 }
 

@@ -49,4 +49,12 @@ void Console::print_document(const Json& document) { print(rendering::document_t
 
 void Console::print_error(std::string_view text) { write_all(STDERR_FILENO, text); }
 
+void Console::print_table(const std::function<std::string(const rendering::Style&)>& table,
+                          const std::optional<Failure>& failure, bool has_verdict) {
+  if (failure && !has_verdict) return print_error(table(style_of(STDERR_FILENO)));
+  print(table(style()));
+  if (failure && isatty(STDOUT_FILENO) == 0)
+    print_error(rendering::paragraph("mndiag: ", failure->message, style_of(STDERR_FILENO)));
+}
+
 }  // namespace mndiag::cli

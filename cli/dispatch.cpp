@@ -5,6 +5,7 @@
 
 #include "cli/command.hpp"
 #include "cli/completion.hpp"
+#include "cli/options/help.hpp"
 #include "cli/options/parser.hpp"
 #include "orchestrator/agent/agent.hpp"
 #include "orchestrator/agent/answers/answer.hpp"
@@ -23,25 +24,44 @@
 namespace mndiag::cli {
 namespace {
 
+// `mndiag mndiag ...` is what a script runs that had `dcgmi mndiag ...`, and `mndiag help X` is `mndiag X
+// --help`.
+void drop_other_spellings(std::vector<std::string>& arguments) {
+  if (!arguments.empty() && arguments.front() == "mndiag") arguments.erase(arguments.begin());
+  if (arguments.empty() || arguments.front() != "help") return;
+  std::erase(arguments, "help");
+  arguments.emplace_back("--help");
+}
+
 // Options alone mean `run`, as in dcgmi mndiag.
 const CommandEntry& take_command(std::vector<std::string>& arguments) {
   if (arguments.empty() || arguments.front().starts_with('-')) return commands().front();
-  std::vector<std::string> names;
+  std::vector<std::string> names{"help"};
   for (const auto& entry : commands()) {
     names.push_back(entry.name);
     if (entry.name != arguments.front()) continue;
     arguments.erase(arguments.begin());
     return entry;
   }
-  throw_usage(fmt::format("there is no command {}; did you mean '{}'?", quote(arguments.front()),
-                          nearest(arguments.front(), names)));
+  throw_usage(fmt::format("there is no command {}{}", quote(arguments.front()),
+                          suggestion(arguments.front(), names)));
 }
 
 std::string list_of_commands() {
-  std::vector<rendering::Row> rows;
-  for (const auto& entry : commands()) rows.push_back({entry.name, entry.summary});
-  return "Commands (see 'mndiag COMMAND --help'):\n" + rendering::columns(rows, {}, 2) +
-         "\nThe manual is 'man mndiag'.";
+  static const std::map<CommandKind, std::string_view> headings{
+      {CommandKind::testing, "test hosts"},
+      {CommandKind::diagnosing, "find and mend a fault"},
+      {CommandKind::reading, "read results"},
+      {CommandKind::managing, "look after mndiag"}};
+  constexpr std::size_t column = 14;
+  std::string text;
+  for (const auto& [kind, heading] : headings) {
+    text += fmt::format("\nCommands that {}:\n", heading);
+    for (const auto& entry : commands()) {
+      if (entry.kind == kind) text += help_entry(entry.name, entry.summary, column);
+    }
+  }
+  return text + "\nSee 'mndiag help COMMAND' for each, and 'man mndiag' for the manual.\n";
 }
 
 void print_about(Console& console, const char* key, const std::string& value, const std::string& text) {
@@ -73,12 +93,15 @@ struct CommandLine {
   CommandLine(const CommandEntry& entry, CliCommand& command) : entry_(entry) {
     command.declare(options);
     common.declare(options);
-    if (is_default()) options.footer = list_of_commands();
   }
 
   ParsedArguments parse(const std::vector<std::string>& arguments) const {
-    return parse_arguments(is_default() ? "mndiag" : "mndiag " + entry_.name, entry_.summary, options,
-                           arguments);
+    return parse_arguments(program(), options, arguments);
+  }
+
+  [[nodiscard]] std::string help() const {
+    return help_text(program(), entry_.summary, options, entry_.examples) +
+           (is_default() ? list_of_commands() : "");
   }
 
   Options options;
@@ -86,6 +109,8 @@ struct CommandLine {
 
  private:
   [[nodiscard]] bool is_default() const { return &entry_ == &commands().front(); }
+
+  [[nodiscard]] std::string program() const { return is_default() ? "mndiag" : "mndiag " + entry_.name; }
 
   const CommandEntry& entry_;
 };
@@ -97,10 +122,10 @@ bool parse(const CommandEntry& entry, CliCommand& command, const std::vector<std
   const auto scratch = entry.make();
   CommandLine first(entry, *scratch);
   const ParsedArguments parsed = first.parse(arguments);
-  if (parsed.help) print_about(console, "help", *parsed.help, *parsed.help);
-  if (!parsed.help && first.common.version)
+  if (parsed.wants_help) print_about(console, "help", first.help(), first.help());
+  if (!parsed.wants_help && first.common.version)
     print_about(console, "version", version, fmt::format("mndiag {}\n", version));
-  if (parsed.help || first.common.version) return false;
+  if (parsed.wants_help || first.common.version) return false;
 
   CommandLine line(entry, command);
   load_configuration(first.common.config).apply(entry.name, line.options, parsed.given);
@@ -118,6 +143,7 @@ int run_user_command(std::vector<std::string> arguments) {
   std::unique_ptr<CliCommand> command = entry->make();
   int status = 0;
   try {
+    drop_other_spellings(arguments);
     entry = &take_command(arguments);
     command = entry->make();
     if (parse(*entry, *command, arguments, console)) status = command->run(console);
@@ -144,6 +170,9 @@ int dispatch(const std::vector<std::string>& arguments) try {
     return 0;
   }
   os::catch_interruptions();
+  UserFile::while_reading = [] {
+    if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
+  };
   os::raise_descriptor_limit();
   return run_user_command(arguments);
 } catch (const std::exception& error) {

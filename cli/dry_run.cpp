@@ -5,6 +5,7 @@
 #include "orchestrator/run/diagnose.hpp"
 #include "orchestrator/run/mpirun_command.hpp"
 #include "results/baselines/context.hpp"
+#include "results/model/racks.hpp"
 #include "results/model/text.hpp"
 #include "results/rendering/document.hpp"
 #include "results/rendering/table.hpp"
@@ -30,8 +31,7 @@ Json plan_document(const run::RunRequest& request) {
   report.notices = request.notices;
   for (const auto& host : request.hosts) {
     HostReport& planned = report.hosts.emplace_back(HostReport{.name = host.name, .version = version});
-    if (const auto rack = request.racks.find(lower_case(host.name)); rack != request.racks.end())
-      planned.rack = rack->second;
+    planned.rack = rack_of(request.racks, host.name);
     const bool one_cpu = host.devices.empty() && request.expect.backend == Backend::cpu;
     for (const int id : one_cpu ? std::vector{0} : host.devices)
       planned.devices.push_back({.info = {.id = id}});

@@ -60,7 +60,10 @@ class ExportCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry export_command() {
-  return {"export", "Pack what a vendor asks for about each faulty part of a stored result.",
+  return {"export",
+          CommandKind::reading,
+          "Pack what a vendor asks for about each faulty part of a stored result.",
+          {"mndiag export last --archive evidence.tar.gz"},
           [] { return std::make_unique<ExportCommand>(); }};
 }
 

@@ -10,22 +10,6 @@
 #include "results/rendering/table.hpp"
 
 namespace mndiag::cli {
-namespace {
-
-double budget_in_seconds(const std::string& text) {
-  constexpr std::string_view units = "smhd";
-  constexpr std::array seconds_in{1.0, 60.0, 3600.0, 86'400.0};
-  const std::string lower = lower_case(trim(text));
-  const std::size_t unit = lower.empty() ? std::string::npos : units.find(lower.back());
-  const bool has_unit = unit != std::string::npos;
-  const double seconds = parse_real(trim(lower.substr(0, lower.size() - (has_unit ? 1 : 0)))).value_or(0) *
-                         seconds_in.at(has_unit ? unit : 0);
-  if (seconds >= 1 && seconds <= 60 * seconds_in.back()) return seconds;
-  throw_usage(
-      fmt::format("--budget needs a time from 1 s to 60 days, such as 900, 15m or 2h, not {}", quote(text)));
-}
-
-}  // namespace
 
 void FleetCommand::declare(Options& options) {
   options.text("--group-by", "KIND", group_by_, "domain (NVLink; the default without --group-size) or rack");
@@ -34,8 +18,8 @@ void FleetCommand::declare(Options& options) {
   options.integer("--max-concurrent", "N", max_concurrent_, 1, 1024, "The most groups at once (32)");
   options.number("--min-coverage", "PERCENT", request_.min_coverage_percent, 0, 100,
                  "How many of the hosts must pass (100)");
-  options.text("--budget", "TIME", budget_,
-               "End within this time, as 900, 15m or 2h; longest untested first");
+  options.seconds("--budget", request_.budget_seconds,
+                  "End within this time, as 900, 15m or 2h; longest untested first");
   options.text("--partition", "NAME", request_.partition, "Take this partition's idle nodes through Slurm");
   options.text("--reservation", "NAME", request_.reservation,
                "With --partition, take the nodes of this reservation");
@@ -68,7 +52,7 @@ void FleetCommand::complete_request() {
       group_by.value_or(request_.group_size > 0 ? sweep::GroupBy::size : sweep::GroupBy::domain);
   request_.limits_every_stage = max_concurrent_ > 0;
   if (max_concurrent_ > 0) request_.max_concurrent = max_concurrent_;
-  if (!budget_.empty()) request_.budget_seconds = budget_in_seconds(budget_);
+
   if (request_.partition.empty() && !request_.reservation.empty())
     throw_usage("--reservation needs --partition");
   if (!request_.partition.empty() && request_.reservation.empty())
@@ -115,10 +99,9 @@ rendering::SweepReport FleetCommand::blank() const {
 void FleetCommand::show(Console& console, const rendering::SweepReport& report) const {
   if (console.json) {
     console.print_document(rendering::sweep_document(report));
-  } else if (report.failure) {
-    Console::print_error(rendering::sweep_table(report, style_of(STDERR_FILENO)));
   } else if (!quiet_ || report.status != Status::Pass || has_new_warning(report.findings)) {
-    console.print(rendering::sweep_table(report, Console::style()));
+    console.print_table([&](const auto& style) { return rendering::sweep_table(report, style); },
+                        report.failure, report.verdict.has_value());
   }
 }
 

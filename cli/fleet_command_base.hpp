@@ -33,7 +33,7 @@ class FleetCommand : public CliCommand {
   Outputs outputs_;
   HeadOption head_;
   std::string group_by_;
-  std::string budget_;
+
   int max_concurrent_ = 0;
   bool strict_ = false;
   bool isolate_ = false;

@@ -13,13 +13,12 @@ namespace {
 
 class HistoryCommand final : public CliCommand {
   void declare(Options& options) override {
-    constexpr int century = 36'500;
     options.argument("HOST", query_.subject, "A host, or a GPU's UUID or serial number (all hosts)", false);
     options.text("--code", "CODE", code_, "List only the findings with this code");
-    options.integer("--days", "N", days_, 1, century, "Look back only so many days");
+    options.days("--days", days_, "Look back only so many days");
     options.integer("--limit", "N", query_.limit, 1, 1'000'000, "How many runs or verdicts to list (20)");
     options.flag("--rebuild", rebuild_, "First read all run folders again");
-    options.integer("--prune", "DAYS", prune_days_, 1, century, "Delete the runs that are older than this");
+    options.days("--prune", prune_days_, "Delete the runs that are older than this");
     options.flag("--dry-run", dry_run_, "With --prune, only list them");
     options.text("--state-dir", "DIR", state_dir_, "Where runs are kept (~/.local/state/mndiag)");
   }
@@ -70,7 +69,9 @@ class HistoryCommand final : public CliCommand {
 
 CommandEntry history_command() {
   return {"history",
+          CommandKind::reading,
           "Show past verdicts, findings, trends and repeat offenders, of all hosts, one host or one GPU.",
+          {"mndiag history node07 --days 2w"},
           [] { return std::make_unique<HistoryCommand>(); }};
 }
 

@@ -89,7 +89,10 @@ class ListCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry list_command() {
-  return {"list", "Show the workloads and their parameters, the table of faults, or that of GPU models.",
+  return {"list",
+          CommandKind::managing,
+          "Show the workloads and their parameters, the table of faults, or that of GPU models.",
+          {"mndiag list", "mndiag list faults"},
           [] { return std::make_unique<ListCommand>(); }};
 }
 

@@ -8,6 +8,7 @@
 
 #include "orchestrator/system/machine.hpp"
 #include "results/model/text.hpp"
+#include "results/rendering/document.hpp"
 #include "results/storage/files.hpp"
 #include "results/storage/stored_views.hpp"
 
@@ -74,12 +75,13 @@ void Outputs::check() {
   }
 }
 
-std::optional<Failure> Outputs::write(const rendering::ResultView& view) const {
+std::optional<Failure> Outputs::write_files(const Render& render) const {
   std::vector<Problem> problems;
-  for (const auto& [format, path] : files_) {
+  for (const File& file : files_) {
+    const storage::Writer write = [&](const TextSink& sink) { render(file.format, sink); };
     try {
-      (is_stream(path) ? storage::append_to_file : storage::write_atomically)(
-          path, rendering::render(view, format));
+      is_stream(file.path) ? storage::append_to_file(file.path, write)
+                           : storage::write_atomically(file.path, write);
     } catch (const std::system_error& error) {
       problems.push_back(unwritable_output(error.what()));
     }
@@ -87,19 +89,34 @@ std::optional<Failure> Outputs::write(const rendering::ResultView& view) const {
   return problems.empty() ? std::nullopt : std::optional(failure_from(problems));
 }
 
+std::optional<Failure> Outputs::write(const rendering::ResultView& view) const {
+  return write_files(
+      [&](rendering::Format format, const TextSink& sink) { rendering::render(view, format, {}, sink); });
+}
+
+std::optional<Failure> Outputs::write(const rendering::ResultView& view, const std::string& table,
+                                      const Json& document) const {
+  return write_files([&](rendering::Format format, const TextSink& sink) {
+    if (format == rendering::Format::table) return sink(table);
+    format == rendering::Format::json ? sink(rendering::document_text(document))
+                                      : rendering::render(view, format, {}, sink);
+  });
+}
+
 void Outputs::write(Report& report) const {
-  const auto failure = files_.empty() ? std::nullopt : write(storage::stored_view(report, report.run.dir));
-  if (!failure) return;
-  report.notices.push_back(report.failure ? failure->message : verdict_kept(report.status, report.run));
-  if (!report.failure) report.set_failure(*failure);
+  if (files_.empty()) return;
+  const std::filesystem::path folder = report.run.dir;
+  rendering::ResultView view = storage::stored_view(std::move(report), folder);
+  const auto failure = write(view);
+  report = std::move(view.report);
+  if (failure && !report.failure) report.notices.push_back(verdict_kept(report.status, report.run));
+  if (failure) report.set_unsaved(*failure);
 }
 
 void Outputs::write(rendering::SweepReport& sweep) const {
   const auto failure = files_.empty() ? std::nullopt : write(storage::stored_view(sweep, sweep.run.dir));
-  if (!failure) return;
-  sweep.notices.push_back(sweep.failure ? failure->message : verdict_kept(sweep.status, sweep.run));
-  if (!sweep.failure) sweep.failure = failure;
-  sweep.status.reset();
+  if (failure && !sweep.failure) sweep.notices.push_back(verdict_kept(sweep.status, sweep.run));
+  if (failure) sweep.set_unsaved(*failure);
 }
 
 }  // namespace mndiag::cli

@@ -7,7 +7,7 @@
 
 namespace mndiag::cli {
 
-// The option --output FORMAT=FILE, of a run, a sweep and `show`.
+// The option --output FORMAT=FILE, of every command with a verdict.
 class Outputs {
  public:
   void declare(Options& options);
@@ -21,7 +21,9 @@ class Outputs {
   // rendering failure, unless it has another.
   void write(Report& report) const;
   void write(rendering::SweepReport& sweep) const;
-  // Returns what could not be written.
+  // These return what could not be written. In the first, `table` and `document` stand in for the view's own.
+  [[nodiscard]] std::optional<Failure> write(const rendering::ResultView& view, const std::string& table,
+                                             const Json& document) const;
   [[nodiscard]] std::optional<Failure> write(const rendering::ResultView& view) const;
 
  private:
@@ -29,7 +31,10 @@ class Outputs {
     rendering::Format format;
     std::filesystem::path path;
   };
+  using Render = std::function<void(rendering::Format, const TextSink&)>;
+
   static File parse(const std::string& text);
+  [[nodiscard]] std::optional<Failure> write_files(const Render& render) const;
 
   std::vector<std::string> texts_;
   std::vector<File> files_;  // Those that check() has accepted.

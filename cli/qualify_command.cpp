@@ -56,7 +56,10 @@ class QualifyCommand final : public FleetCommand {
 }  // namespace
 
 CommandEntry qualify_command() {
-  return {"qualify", "Test memory, arithmetic, copies, links and load, for one verdict on each host and GPU.",
+  return {"qualify",
+          CommandKind::testing,
+          "Test memory, arithmetic, copies, links and load, for one verdict on each host and GPU.",
+          {"mndiag qualify --hostList node07 --level quick --strict"},
           [] { return std::make_unique<QualifyCommand>(); }};
 }
 

@@ -17,7 +17,7 @@ run::RunRequest run_request_from(const std::vector<std::string>& arguments) {
   RunOptions run{.may_qualify = true};
   Options options;
   run.declare(options);
-  parse_arguments("mndiag run", "", options, arguments);
+  parse_arguments("mndiag run", options, arguments);
   return run.request();
 }
 
@@ -63,14 +63,16 @@ class RepairCommand final : public CliCommand {
 
   [[nodiscard]] repair::RepairEvidence read_evidence(const std::filesystem::path& state_dir) const {
     constexpr std::size_t max_bytes = std::size_t{512} << 20U;
+    constexpr std::size_t large_result_bytes = std::size_t{16} << 20U;
     const std::string path = from_ == "-" ? "/dev/stdin" : from_;
     std::error_code unreadable;
     const bool is_file =
         std::filesystem::exists(path, unreadable) && !std::filesystem::is_directory(path, unreadable);
-    return repair::read_repair_evidence(
-        read_user_file(is_file ? path : storage::find_evidence(state_dir, path).string(), "evidence",
-                       max_bytes),
-        from_);
+    const std::string file = is_file ? path : storage::find_evidence(state_dir, path).string();
+    const bool is_large = std::filesystem::file_size(file, unreadable) > large_result_bytes && !unreadable;
+    return repair::read_repair_evidence(is_large ? storage::read_without_measurements(file, "evidence")
+                                                 : read_user_file(file, "evidence", max_bytes),
+                                        from_);
   }
 
   std::string from_;
@@ -86,7 +88,10 @@ class RepairCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry repair_command() {
-  return {"repair", "Plan or apply the lightest fix for a fault, and prove that it worked.",
+  return {"repair",
+          CommandKind::diagnosing,
+          "Plan or apply the lightest fix for a fault, and prove that it worked.",
+          {"mndiag repair --from last --policy policy.toml"},
           [] { return std::make_unique<RepairCommand>(); }};
 }
 

@@ -52,11 +52,10 @@ class RunCommand final : public CliCommand {
 
   void show(Console& console, const Report& report) const {
     if (console.json) {
-      console.print(rendering::result_text(report));
-    } else if (report.failure) {
-      Console::print_error(rendering::result_table(report, style_of(STDERR_FILENO)));
+      rendering::write_result(report, console.sink());
     } else if (!quiet_ || report.status != Status::Pass || has_new_warning(report.findings)) {
-      console.print(rendering::result_table(report, Console::style()));
+      console.print_table([&](const auto& style) { return rendering::result_table(report, style); },
+                          report.failure, report.verdict.has_value());
     }
   }
 
@@ -73,7 +72,11 @@ class RunCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry run_command() {
-  return {"run", "Test whether the hosts' GPUs work together, and name the part that does not.",
+  return {"run",
+          CommandKind::testing,
+          "Test whether the hosts' GPUs work together, and name the part that does not.",
+          {"mndiag --hostList 'node[01-04]' -p time_to_run=10m",
+           "mndiag --hostList 'a;b=0-3' --run nccl -p max_bytes=1G --json --strict"},
           [] { return std::make_unique<RunCommand>(); }};
 }
 

@@ -6,7 +6,7 @@
 #include "orchestrator/system/subprocess.hpp"
 #include "orchestrator/transport/srun_command.hpp"
 #include "results/checks/gpu_models.hpp"
-#include "results/model/racks.hpp"
+#include "results/model/rack_file.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 #include "workloads/catalogue/parameters.hpp"
@@ -188,6 +188,8 @@ run::RunRequest RunOptions::request() const {
       qualifies ? catalogue::resolve_qualification(parameters)
                 : catalogue::resolve_parameters(group, parameters, !run::nvidia_program_path().empty());
   HostList list = reach.hosts();
+  RackFile racks = rack_file.empty() ? RackFile{} : read_rack_file(rack_file, list.hosts);
+  std::ranges::move(racks.notices, std::back_inserter(list.notices));
 
   run::RunRequest request{
       .hosts = std::move(list.hosts),
@@ -196,7 +198,7 @@ run::RunRequest RunOptions::request() const {
       .expect = {chosen_backend, expect_gpus > 0 ? std::optional(expect_gpus) : std::nullopt, allow_mixed,
                  ignored_processes},
       .criteria = criteria_of(*this),
-      .racks = rack_file.empty() ? Dictionary{} : read_rack_file(rack_file),
+      .racks = std::move(racks.racks),
       .access = reach.access(),
       .startup_seconds = startup_timeout,
       .stall_seconds = reach.stall_timeout,

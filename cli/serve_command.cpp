@@ -65,7 +65,10 @@ class ServeCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry serve_command() {
-  return {"serve", "Be the head for local users, or attribute jobs over HTTP.",
+  return {"serve",
+          CommandKind::managing,
+          "Be the head for local users, or attribute jobs over HTTP.",
+          {"mndiag serve --socket /run/mndiag.sock"},
           [] { return std::make_unique<ServeCommand>(); }};
 }
 

@@ -31,7 +31,7 @@ class ShowCommand final : public CliCommand {
         replay_ ? storage::stored_view(storage::replay_run(file.parent_path()), file.parent_path())
                 : storage::read_view(file);
     if (auto failure = outputs_.write(view)) throw CannotProceed(std::move(*failure));
-    console.print(rendering::render(view, format, Console::style()));
+    rendering::render(view, format, Console::style(), console.sink());
     return strict_ ? exit_status(view.report.status, view.report.failure, true) : 0;
   }
 
@@ -46,7 +46,10 @@ class ShowCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry show_command() {
-  return {"show", "Render a stored run or sweep as a table, JSON, JUnit, metrics, CSV or a page.",
+  return {"show",
+          CommandKind::reading,
+          "Render a stored run or sweep as a table, JSON, JUnit, metrics, CSV or a page.",
+          {"mndiag show last --output html=report.html"},
           [] { return std::make_unique<ShowCommand>(); }};
 }
 

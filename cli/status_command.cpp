@@ -65,7 +65,10 @@ class StatusCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry status_command() {
-  return {"status", "Show who holds which GPUs, and your running runs.",
+  return {"status",
+          CommandKind::managing,
+          "Show who holds which GPUs, and your running runs.",
+          {"mndiag status --hostList 'node[01-04]'"},
           [] { return std::make_unique<StatusCommand>(); }};
 }
 

@@ -31,7 +31,9 @@ class StopCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry stop_command() {
-  return {"stop", "End one of your runs.", [] { return std::make_unique<StopCommand>(); }};
+  return {"stop", CommandKind::managing, "End one of your runs.", {"mndiag stop last"}, [] {
+            return std::make_unique<StopCommand>();
+          }};
 }
 
 }  // namespace mndiag::cli

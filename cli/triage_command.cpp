@@ -3,9 +3,12 @@
 #include <set>
 
 #include "cli/head_option.hpp"
+#include "cli/outputs.hpp"
 #include "cli/triage_inputs.hpp"
+#include "orchestrator/slurm/jobs.hpp"
 #include "orchestrator/system/machine.hpp"
 #include "results/model/text.hpp"
+#include "results/rendering/document_reader.hpp"
 #include "results/triage/triage_views.hpp"
 
 namespace mndiag::cli {
@@ -14,6 +17,8 @@ namespace {
 class TriageCommand final : public CliCommand {
   void declare(Options& options) override {
     declare_those_of_a_run(options);
+    options.text("--slurm-job", "ID", slurm_job_,
+                 "Take the hosts, and NCCL's log if it has one, from this job");
     options.repeatable("--known-good", "HOSTS", known_good_,
                        "Hosts to compare with; they are read, never loaded");
     options.flag("--passive", passive_, "Only read the hosts, and load none");
@@ -26,9 +31,9 @@ class TriageCommand final : public CliCommand {
     options.text("--archive", "FILE", archive_,
                  "Where the archive goes (triage/ID.tar.gz in the state directory)");
     head_.declare(options);
+    outputs_.declare(options);
     options.flag("--strict", strict_, "Exit with 1 on Fail and 3 on Skip");
     options.flag("-v,--verbose", verbose_, "Show progress even without a terminal");
-    options.footer = "With --nccl-log or --nccl-tests, --hostList may be left out.";
   }
 
   void declare_those_of_a_run(Options& options) {
@@ -58,7 +63,21 @@ class TriageCommand final : public CliCommand {
     return options.request();
   }
 
+  // Returns the files of its output.
+  std::vector<std::string> take_job() {
+    if (slurm_job_.empty()) return {};
+    const slurm::SlurmJob job = slurm::slurm_job(slurm_job_);
+    if (job.hosts.empty())
+      throw_usage(fmt::format("job {} has no hosts: it has not started, or was requeued", job.id),
+                  "Try again once it runs, or give --hostList.");
+    if (options_.reach.host_lists.empty()) options_.reach.host_lists = job.hosts;
+    passive_ |= !job.has_ended();  // It may have GPUs that it does not use at this moment.
+    return job.output_files;
+  }
+
   int run(Console& console) override {
+    outputs_.check();
+    const std::vector<std::string> job_output = take_job();
     const std::string arguments = os::read_small_file("/proc/self/cmdline");
     const auto command = words(arguments, std::string_view("\0", 1));
     triage::TriageRequest request{.run = run_request(),
@@ -68,28 +87,39 @@ class TriageCommand final : public CliCommand {
                                   .command_line = shell_command({command.begin(), command.end()})};
     if (!known_good_.empty()) request.known_good = parse_host_list(join(known_good_, ";")).hosts;
     read_saved_outputs(nccl_logs_, nccl_tests_, request);
-    const triage::TriageResult result =
-        head_.perform(serve::triage_operation, request, options_.reach, verbose_);
+    if (!slurm_job_.empty() && !request.logged_choices) read_job_output(job_output, request);
+    triage::TriageResult result = head_.perform(serve::triage_operation, request, options_.reach, verbose_);
     show(console, result);
     return exit_status(result.status, result.failure, strict_);
   }
 
   void show_failure(Console& console, const std::string& /*name*/, const Failure& failure) override {
-    show(console, {.failure = failure});
+    triage::TriageResult result{.ended = utc_text(std::chrono::system_clock::now()), .failure = failure};
+    show(console, result);
   }
 
-  static void show(Console& console, const triage::TriageResult& result) {
-    if (console.json) {
-      console.print_document(triage::triage_document(result));
-    } else if (result.failure) {
-      Console::print_error(triage::triage_text(result, style_of(STDERR_FILENO)));
-    } else {
-      console.print(triage::triage_text(result, Console::style()));
+  void show(Console& console, triage::TriageResult& result) const {
+    const Json document = triage::triage_document(result);
+    Report report = rendering::report_from_triage(document);
+    report.measurements = result.measurements;
+    report.notices = result.notices;
+    for (const auto& layer : result.layers) {
+      if (layer.status != Status::Pass)
+        report.notices.push_back(fmt::format("{}: {}. {}", layer.name, name_of(layer.status), layer.reason));
     }
+    const auto unsaved = outputs_.write({.report = std::move(report), .kind = "triage"},
+                                        triage::triage_text(result, {}), document);
+    if (unsaved) result.failure ? result.notices.push_back(unsaved->message) : result.set_failure(*unsaved);
+
+    if (console.json) return console.print_document(triage::triage_document(result));
+    console.print_table([&](const auto& style) { return triage::triage_text(result, style); }, result.failure,
+                        result.verdict.has_value());
   }
 
   RunOptions options_;
+  Outputs outputs_;
   HeadOption head_;
+  std::string slurm_job_;
   std::vector<std::string> known_good_;
   std::vector<std::string> nccl_logs_;
   std::vector<std::string> nccl_tests_;
@@ -103,7 +133,11 @@ class TriageCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry triage_command() {
-  return {"triage", "Find the first layer at which a slow cluster breaks.",
+  return {"triage",
+          CommandKind::diagnosing,
+          "Find the first layer at which a slow cluster breaks.",
+          {"mndiag triage --hostList 'node[01-04]' --known-good node09", "mndiag triage --slurm-job 1234",
+           "mndiag triage --nccl-tests all_reduce.out"},
           [] { return std::make_unique<TriageCommand>(); }};
 }
 

@@ -64,4 +64,25 @@ void read_saved_outputs(const std::vector<std::string>& logs, const std::vector<
     request.logged_choices = choices;
 }
 
+void read_job_output(const std::vector<std::string>& files, triage::TriageRequest& request) {
+  triage::NcclLogReader reader;
+  for (const auto& file : files) {
+    // The job's owner chose it, and a pipe or a device would never end.
+    if (std::error_code unreadable; !std::filesystem::is_regular_file(file, unreadable)) continue;
+    try {
+      triage::read_saved_output(file, "job's output", [&](std::string_view lines) { reader.read(lines); });
+    } catch (const CannotProceed& error) {
+      if (error.failure().stage != Stage::usage) throw;
+      request.run.notices.push_back(fmt::format("Left out: {}.", error.what()));
+    }
+  }
+  if (const auto choices = reader.choices();
+      std::ranges::any_of(choices, [](const auto& host) { return !host.networks.empty(); })) {
+    request.logged_choices = choices;
+  } else {
+    request.run.notices.emplace_back(
+        "The job's output has no log of NCCL's, which NCCL_DEBUG=INFO would give.");
+  }
+}
+
 }  // namespace mndiag::cli

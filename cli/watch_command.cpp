@@ -86,7 +86,10 @@ class WatchCommand final : public CliCommand {
 }  // namespace
 
 CommandEntry watch_command() {
-  return {"watch", "Follow a running job, and report a crash, a hang or a straggler as it happens.",
+  return {"watch",
+          CommandKind::diagnosing,
+          "Follow a running job, and report a crash, a hang or a straggler as it happens.",
+          {"mndiag watch --slurm-job 1234 --hang-timeout 2m"},
           [] { return std::make_unique<WatchCommand>(); }};
 }
 

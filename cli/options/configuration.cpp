@@ -7,6 +7,7 @@
 
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
+#include "results/settings/toml_text.hpp"
 
 namespace mndiag::cli {
 namespace {
@@ -64,10 +65,9 @@ class SettingsReader {
         if (plain_key(names.emplace_back(option.long_name())) == plain_key(key)) return option;
       }
     }
-    refuse_setting(
-        path_, line_,
-        fmt::format("{} has no option {}; did you mean '{}'?",
-                    command.empty() ? "mndiag" : "mndiag " + command, quote(key), nearest(key, names)));
+    refuse_setting(path_, line_,
+                   fmt::format("{} has no option {}{}", command.empty() ? "mndiag" : "mndiag " + command,
+                               quote(key), suggestion(key, names)));
   }
 
   // A table's entries become KEY=VALUE, and those of a table within it OUTER.KEY=VALUE.
@@ -127,9 +127,9 @@ class SettingsReader {
 Configuration::Configuration(std::string_view text, std::string path, const CommandOptions& known)
     : path_(std::move(path)) {
   try {
-    settings_ = SettingsReader(path_, known).read(toml::parse(text));
-  } catch (const toml::parse_error& error) {
-    refuse_setting(path_, error.source().begin.line, "this is not TOML: " + printable(error.description()));
+    settings_ = SettingsReader(path_, known).read(parse_toml(text));
+  } catch (const SettingMistake& mistake) {
+    refuse_setting(path_, mistake.line, "this is not TOML: " + mistake.cause);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
+#include "results/model/units.hpp"
 
 namespace mndiag::cli {
 namespace {
@@ -65,9 +66,28 @@ void Options::integer(std::string names, std::string type, int& value, int least
   all_.push_back({Option::Kind::single, std::move(names), std::move(type), std::move(help), take});
 }
 
-void Options::seconds(std::string names, double& value, std::string help) {
-  constexpr double sixty_days = 60 * 24 * 3600;
-  number(std::move(names), "S", value, 1, sixty_days, std::move(help));
+void Options::seconds(std::string names, double& value, std::string help, double least) {
+  auto take = [=, &value](const std::string& text) {
+    const double seconds = parse_duration(text).value_or(0);
+    if (seconds < least || seconds > 60 * seconds_in_a_day)
+      throw_usage(fmt::format(
+          "{}: {} is not a number of seconds, or a time such as 90s, 15m or 2h, from {} s to 60 days", names,
+          quote(text), least));
+    value = seconds;
+  };
+  all_.push_back({Option::Kind::single, std::move(names), "TIME", std::move(help), take});
+}
+
+void Options::days(std::string names, int& value, std::string help) {
+  auto take = [=, &value](const std::string& text) {
+    constexpr int century = 36'500;
+    const double days = parse_duration(text, seconds_in_a_day).value_or(0) / seconds_in_a_day;
+    if (days < 1 || days > century || days != std::floor(days))
+      throw_usage(fmt::format("{}: {} is not a whole number of days, such as 30, 48h or 2w, from 1 to {}",
+                              names, quote(text), century));
+    value = static_cast<int>(days);
+  };
+  all_.push_back({Option::Kind::single, std::move(names), "DAYS", std::move(help), take});
 }
 
 void Options::argument(std::string name, std::string& value, std::string help, bool required) {

@@ -34,17 +34,15 @@ class Options {
   void number(std::string names, std::string type, double& value, double least, double most,
               std::string help);
   void integer(std::string names, std::string type, int& value, int least, int most, std::string help);
-  // From 1 s to 60 days.
-  void seconds(std::string names, double& value, std::string help);
+  // These take units too, as in 10m. The first is for up to 60 days.
+  void seconds(std::string names, double& value, std::string help, double least = 1);
+  void days(std::string names, int& value, std::string help);
   void argument(std::string name, std::string& value, std::string help, bool required = true);
   void arguments(std::string name, std::vector<std::string>& values, std::string help, bool required = true);
   // One that was declared for another command.
   void adopt(Option option) { all_.push_back(std::move(option)); }
 
   [[nodiscard]] const std::vector<Option>& all() const { return all_; }
-
-  // Shown below the options in the help.
-  std::string footer;
 
  private:
   std::vector<Option> all_;

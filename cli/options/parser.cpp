@@ -26,8 +26,8 @@ void declare(CLI::App& app, const Option& option) {
   for (const auto* option : app.get_options()) {
     for (const auto& name : option->get_lnames()) names.push_back("--" + name);
   }
-  throw_usage(fmt::format("there is no option {}; did you mean '{}'?", quote(given),
-                          nearest(given.substr(0, given.find('=')), names)),
+  throw_usage(fmt::format("there is no option {}{}", quote(given),
+                          suggestion(given.substr(0, given.find('=')), names)),
               fmt::format("See '{} --help'.", app.get_name()));
 }
 
@@ -60,32 +60,15 @@ void take_positionals(const CLI::App& app, const Options& options) {
   }
 }
 
-std::string help_text(const CLI::App& app, const Options& options) {
-  std::string usage;
-  std::string list;
-  for (const auto& option : options.all()) {
-    if (!option.is_positional()) continue;
-    const std::string name = option.names + (option.kind == Option::Kind::arguments ? "..." : "");
-    usage += option.required ? " " + name : " [" + name + "]";
-    list += fmt::format("  {:<32}{}\n", name, option.help);
-  }
-  std::string text = app.help();
-  constexpr std::string_view marker = "[OPTIONS]";
-  if (!list.empty())
-    text.insert(text.find(marker) + marker.size(),
-                usage + "\n\nArguments:\n" + list.substr(0, list.size() - 1));
-  return text;
-}
-
 }  // namespace
 
-ParsedArguments parse_arguments(const std::string& program, const std::string& summary,
-                                const Options& options, std::vector<std::string> arguments) {
-  CLI::App app(summary, program);
+ParsedArguments parse_arguments(const std::string& program, const Options& options,
+                                std::vector<std::string> arguments) {
+  CLI::App app("", program);
   app.option_defaults()->ignore_case();
-  app.get_formatter()->column_width(34);
+
   app.allow_extras();
-  app.footer(options.footer);
+
   for (const auto& option : options.all()) {
     if (!option.is_positional()) declare(app, option);
   }
@@ -93,7 +76,7 @@ ParsedArguments parse_arguments(const std::string& program, const std::string& s
     std::ranges::reverse(arguments);
     app.parse(arguments);
   } catch (const CLI::CallForHelp&) {
-    return {.help = help_text(app, options)};
+    return {.wants_help = true};
   } catch (const CLI::ParseError& error) {
     throw_usage(printable(error.what()), fmt::format("See '{} --help'.", program));
   }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "orchestrator/agent/survey.hpp"
+#include "orchestrator/system/machine.hpp"
 #include "orchestrator/system/parent_death.hpp"
 
 namespace mndiag::agent {
@@ -59,6 +60,7 @@ void HostRun::start_daemon(const std::string& command) {
   // Open MPI leaves its files behind when it is killed, so they go where the agent removes them.
   for (const char* name : {"TMPDIR", "OMPI_MCA_btl_vader_backing_directory"})
     shell.environment[name] = scratch_folder_;
+  shell.environment["HOME"] = os::home_directory();  // Open MPI 5's daemon crashes without it.
   daemon_ = os::spawn_on_lifeline(shell, daemon_lifeline_);
   daemon_output_.emplace(loop_, std::move(ours), nullptr, nullptr);
   daemon_output_->read_raw([this](std::string_view text) {

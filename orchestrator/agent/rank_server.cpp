@@ -9,6 +9,10 @@
 namespace mndiag::agent {
 namespace {
 
+bool is_stopped(const os::ProcessInfo& process) { return process.state == 'T' || process.state == 't'; }
+
+bool is_stopped(pid_t pid) { return is_stopped(os::inspect_process(pid).value_or(os::ProcessInfo{})); }
+
 os::Descriptor listen_for_ranks(const std::string& run_id) {
   os::Descriptor listener = os::listen_on(transport::rank_socket_name(run_id));
   if (!listener) throw std::runtime_error("the socket for this run's ranks is taken");
@@ -51,6 +55,10 @@ void RankServer::receive(Connection& connection, std::string_view line) {
   if (const auto* heartbeat = std::get_if<Heartbeat>(&message)) connection.state = heartbeat->state;
   if (const auto* words = std::get_if<LastWords>(&message); words != nullptr && !connection.last_words) {
     connection.last_words = words->ending;
+  }
+  if (std::holds_alternative<Continued>(message)) {
+    connection.continued = os::Clock::now();
+    report_if_stopped(connection);
   }
   if (auto* arrival = std::get_if<Arrival>(&message)) {
     arrival->rank = rank;
@@ -110,7 +118,10 @@ void RankServer::deliver(const Outcome& outcome) {
 
 void RankServer::halt_ranks() {
   halting_ = true;
-  for (const auto& worker : workers_) worker.second->channel->send(encode_message(ToRank(Halt{})));
+  for (const auto& worker : workers_) {
+    report_if_stopped(*worker.second);
+    worker.second->channel->send(encode_message(ToRank(Halt{})));
+  }
 }
 
 void RankServer::check_for_silence(os::Seconds blind_time) {
@@ -122,13 +133,27 @@ void RankServer::check_for_silence(os::Seconds blind_time) {
   for (const auto& [rank, connection] : workers_) {
     connection->last_heard += std::chrono::duration_cast<os::Clock::duration>(blind_time);
     const os::Seconds silence = os::Clock::now() - connection->last_heard;
-    if (connection->concluded || silence.count() < assignment_.stall_seconds) continue;
-    connection->concluded = true;
-    const char state = os::inspect_process(connection->process.pid).value_or(os::ProcessInfo{}).state;
-    report_(
-        Record{.rank = rank,
-               .observed = record::Silent{silence.count(), state == 'T' || state == 't', connection->state}});
+    if (!connection->concluded && silence.count() >= assignment_.stall_seconds)
+      report_silence(*connection, is_stopped(connection->process.pid));
+    report_if_stopped(*connection);
   }
+}
+
+void RankServer::report_silence(Connection& connection, bool stopped) {
+  connection.concluded = true;
+  if (std::exchange(connection.found_silent, true)) return;
+  const os::Seconds silence = os::Clock::now() - connection.last_heard;
+  report_(Record{.rank = connection.introduction->rank,
+                 .observed = record::Silent{silence.count(), stopped, connection.state}});
+}
+
+// Once another fault has ended the run, mpirun will not leave a stopped rank alone for the stall timeout.
+void RankServer::report_if_stopped(Connection& connection) {
+  if (!halting_ || !connection.is_for(Purpose::work)) return;
+  const bool was_stopped = connection.continued &&
+                           os::Clock::now() - *connection.continued < os::Seconds(assignment_.stall_seconds);
+  if (was_stopped || (!connection.concluded && is_stopped(connection.process.pid)))
+    report_silence(connection, true);
 }
 
 // A rank that is stopped before it has connected, or a stopped daemon, would otherwise hold up the rest for
@@ -137,7 +162,7 @@ void RankServer::look_for_frozen_starters() {
   last_look_ = os::Clock::now();
   const auto frozen_before = std::exchange(frozen_since_, {});
   for (const auto& process : os::living_descendants()) {
-    if (process.state != 'T' && process.state != 't') continue;
+    if (!is_stopped(process)) continue;
     const int rank = static_cast<int>(
         parse_integer(os::variable_of_process(process.pid, "OMPI_COMM_WORLD_RANK")).value_or(-1));
     const bool is_daemon = rank < 0;

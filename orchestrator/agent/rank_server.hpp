@@ -42,6 +42,8 @@ class RankServer {
     RankState state;
     os::Clock::time_point last_heard;
     std::optional<Ending> last_words;
+    std::optional<os::Clock::time_point> continued;  // When the daemon ended a stop.
+    bool found_silent = false;
     bool concluded = false;  // Its end or its silence has been reported, or does not matter.
 
     [[nodiscard]] bool is_for(Purpose purpose) const {
@@ -53,6 +55,8 @@ class RankServer {
   void receive(Connection& connection, std::string_view line);
   void introduce(Connection& connection, Introduction introduction);
   void on_end(Connection& connection);
+  void report_silence(Connection& connection, bool stopped);
+  void report_if_stopped(Connection& connection);
   void look_for_frozen_starters();
 
   os::EventLoop& loop_;

@@ -64,6 +64,7 @@ class Run {
     Report report = conclude();
     if (!isolate || !verdicts::needs_isolation(report)) return report;
 
+    clock_.enter("isolation");
     if (auto stopped = failure_of([&] { facts_.isolation = isolate(report); })) facts_.failure = stopped;
     return conclude();
   }
@@ -78,6 +79,7 @@ class Run {
 
   void connect() {
     step_ = "connecting";
+    clock_.enter("connect");
     for (auto& notice : scheduler_notices(request_)) facts_.notices.push_back(std::move(notice));
     std::vector<std::string> names;
     for (const auto& host : request_.hosts) names.push_back(host.name);
@@ -96,6 +98,7 @@ class Run {
 
   void survey() {
     step_ = "taking inventory";
+    clock_.enter("inventory");
     checks::Fitness fitness = survey_hosts(*fleet_, request_);
     plan_ = {request_.expect.backend,
              std::move(fitness.hosts),
@@ -124,20 +127,17 @@ class Run {
   }
 
   void note_unknown_racks(const std::vector<std::string>& hosts) {
-    if (hosts.empty() || (!catalogue::traits_of(request_.workload).uses_racks && request_.racks.empty()))
+    // Reading a rack file has given a notice of its own.
+    if (hosts.empty() || !catalogue::traits_of(request_.workload).uses_racks || !request_.racks.empty())
       return;
-    const std::string hint =
-        request_.racks.empty()
-            ? "--racks FILE gives them"
-            : fmt::format(
-                  "The rack file does not have them as they are spelled here; it has hosts such as {}",
-                  quote(request_.racks.begin()->first));
-    facts_.notices.push_back(fmt::format("These hosts' racks are unknown, so they count as one: {}. {}.",
-                                         fold_host_names(hosts), hint));
+    facts_.notices.push_back(
+        fmt::format("These hosts' racks are unknown, so they count as one: {}. --racks FILE gives them.",
+                    fold_host_names(hosts)));
   }
 
   void reserve() {
     step_ = "reserving";
+    clock_.enter("reserve");
     context_.emplace(RunContext{loop_, *fleet_, *folder_, request_, plan_, mpirun_, facts_.run.id});
     journal_.emplace(*context_);
     reserve_devices(*fleet_, request_, plan_, facts_.run.id);
@@ -148,9 +148,17 @@ class Run {
       director_.emplace(plan_, traffic::traffic_settings(request_.workload, request_.parameters),
                         [this](int rank, Observation observed) { journal_->add(rank, std::move(observed)); });
     }
-    do {
-      completed_ = supervisor_.emplace(*context_, *journal_, director_ ? &*director_ : nullptr).run();
-    } while (!completed_ && prepare_to_launch_again());
+    try {
+      do {
+        completed_ =
+            supervisor_.emplace(*context_, *journal_, clock_, director_ ? &*director_ : nullptr).run();
+      } while (!completed_ && prepare_to_launch_again());
+    } catch (const CannotProceed& error) {
+      // A launch needs files. What the earlier ones have found stands without it.
+      if (relaunches_ == 0 || error.failure().stage != Stage::rendering) throw;
+      unwritable_ = error.failure();
+      --relaunches_;
+    }
   }
 
   // A transfer workload goes on without the pair or the device that broke.
@@ -185,6 +193,7 @@ class Run {
       return;
     supervisor_.reset();
     step_ = "reading the hosts' logs";
+    clock_.enter("diagnosis");
     fleet_->on_tick = [this] { tick(); };
     failure_of([&] {
       fleet_->ask<transport::message::Stopped>([](std::size_t) { return transport::message::Stop{}; },
@@ -202,6 +211,7 @@ class Run {
   void clean_up() {
     if (!fleet_) return;
     step_ = "cleaning up";
+    clock_.enter("cleanup");
     supervisor_.reset();
     if (director_) director_->close();
     fleet_->on_tick = [this] { tick(); };
@@ -249,6 +259,8 @@ class Run {
   }
 
   Report conclude() {
+    clock_.stop();
+    facts_.timings = clock_.times();
     facts_.run.ended = utc_text(std::chrono::system_clock::now());
     Report report = verdicts::judge(plan_, records(), facts_);
     const auto unsaved = failure_of([&] {
@@ -256,7 +268,7 @@ class Run {
       enter_in_history(request_, report);
       folder_->finish(plan_, facts_, report);
     });
-    if (unsaved && !report.failure) report.set_failure(*unsaved);
+    if (unsaved || unwritable_) report.set_unsaved(unsaved ? *unsaved : *unwritable_);
     return report;
   }
 
@@ -267,12 +279,14 @@ class Run {
   os::Descriptor announcement_;
 
   std::string step_;
+  StageClock clock_;
   std::size_t relaunches_ = 0;
   bool completed_ = false;
 
   Plan plan_;
   Mpirun mpirun_;
   std::optional<Failure> mpirun_failure_;
+  std::optional<Failure> unwritable_;
   os::EventLoop loop_;
   std::optional<storage::RunFolder> folder_;
   std::optional<Fleet> fleet_;

@@ -69,6 +69,11 @@ std::vector<Problem> Fleet::problems() const {
   return problems;
 }
 
+bool Fleet::has_faltered(std::size_t host) const {
+  const auto& last = agents_.at(host).last_faltered;
+  return last && os::Clock::now() - *last < 2 * stall_;
+}
+
 void Fleet::connect() {
   wait_until([&] { return connecting_ == 0; }, connect_deadline_);
   for (std::size_t host = 0; host < size(); ++host) {
@@ -170,7 +175,9 @@ void Fleet::tick() {
       start_agent(host);
     }
     agent.last_heard = std::min(agent.last_heard + blind_time, now);
-    if (agent.state != State::up || now - agent.last_heard < stall_) continue;
+    if (agent.state != State::up) continue;
+    if (now - agent.last_heard > std::max(os::Seconds(2), stall_ / 4)) agent.last_faltered = now;
+    if (now - agent.last_heard < stall_) continue;
     leases_end_ = os::from_now(os::Seconds(1));
     drop(host, dropped_out(fmt::format("its agent was silent for {:.0f} s", stall_.count())));
   }

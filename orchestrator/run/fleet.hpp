@@ -25,6 +25,12 @@ class Fleet {
     return agents_.at(host).problem;
   }
   [[nodiscard]] std::vector<Problem> problems() const;
+  [[nodiscard]] os::Clock::time_point last_heard(std::size_t host) const {
+    return agents_.at(host).last_heard;
+  }
+  // Whether its agent, which speaks twice a second, has paused for seconds within the last two stall
+  // timeouts.
+  [[nodiscard]] bool has_faltered(std::size_t host) const;
   // When the last of the hosts that fell silent will have cleaned up by itself.
   [[nodiscard]] os::Clock::time_point leases_end() const { return leases_end_; }
 
@@ -75,6 +81,7 @@ class Fleet {
     State state = State::connecting;
     std::optional<Problem> problem;
     os::Clock::time_point last_heard;
+    std::optional<os::Clock::time_point> last_faltered;
     std::optional<os::Clock::time_point> retry_at;
     std::size_t preamble_bytes = 0;
     std::size_t record_bytes = 0;

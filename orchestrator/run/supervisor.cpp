@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
 #include <set>
 
+#include "orchestrator/run/inquest.hpp"
 #include "orchestrator/run/mpirun_command.hpp"
 #include "results/model/text.hpp"
 #include "results/verdicts/judge.hpp"
@@ -20,6 +22,20 @@ bool dooms_launch(const Observation& fault) {
          (loss != nullptr && (loss->on_this_host || loss->detail.ends_with("stopped")));
 }
 
+// That the head still reaches itself is no sign that its network works.
+bool has_lost_every_host(const Fleet& fleet) {
+  std::size_t remote = 0;
+  std::size_t remote_up = 0;
+  bool any_up = false;
+  for (std::size_t host = 0; host < fleet.size(); ++host) {
+    any_up |= fleet.is_up(host);
+    if (transport::is_local_host(fleet.name(host))) continue;
+    ++remote;
+    remote_up += fleet.is_up(host) ? 1 : 0;
+  }
+  return !any_up || (remote > 1 && remote_up == 0);
+}
+
 // What was done to a rank from outside. Empty for any other fault.
 std::string mishap_of(const Observation& fault) {
   if (std::holds_alternative<record::Silent>(fault)) return "fell silent";
@@ -31,9 +47,11 @@ std::string mishap_of(const Observation& fault) {
 
 }  // namespace
 
-Supervisor::Supervisor(const RunContext& run, Journal& journal, traffic::Director* director)
+Supervisor::Supervisor(const RunContext& run, Journal& journal, StageClock& clock,
+                       traffic::Director* director)
     : run_(run),
       journal_(journal),
+      clock_(clock),
       director_(director),
       roll_(journal.ranks()),
       meetings_(journal.ranks() - (director != nullptr ? director->sitting_out().size() : 0)) {
@@ -42,27 +60,32 @@ Supervisor::Supervisor(const RunContext& run, Journal& journal, traffic::Directo
 
 bool Supervisor::run() {
   Fleet& fleet = run_.fleet;
+  clock_.enter("launch");
   launcher_.emplace(run_);
   if (!fleet.wait_until([&] { return roll_.all(RollCall::ready) || in_trouble(); },
                         os::from_now(os::Seconds(run_.request.startup_seconds)))) {
     throw CannotProceed(launch_problems(true));
   }
   measuring_since_ = os::Clock::now();
+  if (!fault_) clock_.enter("load");
   fleet.wait_until([&] { return roll_.all(RollCall::completed) || in_trouble(); });
   if (roll_.all(RollCall::completed)) {
+    clock_.enter("cleanup");
     // The verdict is in. The ranks get a moment to leave by themselves, if they have a GPU to hand back or a
     // daemon that no agent will end.
     if (run_.plan.backend != Backend::cpu || !launches_through_agents(run_.request))
       fleet.wait_until([&] { return launcher_->status().has_value(); }, os::from_now(os::Seconds(2)));
     return true;
   }
+  clock_.enter("diagnosis");
   halt_and_gather();
-  require_some_host();
+  examine_lost_hosts();
   const bool cause_known = verdicts::cause_is_known(run_.plan, journal_.records());
   if (!roll_.all(RollCall::started) || (roll_.count(RollCall::gave_up_launching) > 0 && !cause_known)) {
     throw CannotProceed(launch_problems(false));
   }
   if (!cause_known) probe_in_fresh_processes(ranks_to_probe());
+  examine_lost_hosts();
   return false;
 }
 
@@ -89,6 +112,8 @@ Progress Supervisor::progress() const {
 void Supervisor::on_record(const Record& record) {
   const bool finished = roll_.has(record.rank, RollCall::completed);
   roll_.note(record);
+  if (!fault_ && std::holds_alternative<record::Started>(record.observed) && roll_.all(RollCall::started))
+    clock_.enter("warm-up");
   if (const auto* draining = std::get_if<record::Draining>(&record.observed))
     longest_draining_ = std::max(longest_draining_, os::Seconds(draining->seconds));
   if (!fault_ && !finished && verdicts::is_fault(record.observed)) fault_ = record;
@@ -103,8 +128,10 @@ void Supervisor::on_arrival(Arrival arrival) {
 
 void Supervisor::on_daemon_ended(std::size_t host, os::ExitStatus status) {
   if (launcher_) launcher_->daemon_ended(host, status);
+  // One may also crash while it winds up a job that has failed.
+  const bool from_outside = !fault_ || status.code != 128 + SIGSEGV;
   if (daemon_was_killed(status))
-    journal_.add_for_host(host, record::LauncherLost{true, daemon_end_text(status)});
+    journal_.add_for_host(host, record::LauncherLost{true, daemon_end_text(status), from_outside});
 }
 
 bool Supervisor::in_trouble() {
@@ -115,11 +142,16 @@ bool Supervisor::in_trouble() {
     const bool early = status && (!status->success() || !roll_.all(RollCall::started));
     // Ranks that have started do without it.
     const bool frozen = !measuring_since_ && launcher_->time_stopped().count() > run_.request.stall_seconds;
-    if (early || frozen) launcher_loss_ = "mpirun " + (early ? status->describe() : "was stopped");
-    for (int rank = 0; !launcher_loss_.empty() && rank < roll_.ranks(); ++rank)
-      journal_.add(rank, record::LauncherLost{false, launcher_loss_});
+    if (early || frozen)
+      note_loss_of_mpirun(early ? status->describe() : "was stopped", !early || status->signal == SIGKILL);
   }
   return fault_.has_value();
+}
+
+void Supervisor::note_loss_of_mpirun(const std::string& loss, bool from_outside) {
+  launcher_loss_ = "mpirun " + loss;
+  for (int rank = 0; rank < roll_.ranks(); ++rank)
+    journal_.add(rank, record::LauncherLost{false, launcher_loss_, from_outside});
 }
 
 void Supervisor::halt_and_gather() {
@@ -141,20 +173,57 @@ void Supervisor::halt_and_gather() {
   run_.fleet.wait_until(
       [&] { return heard_enough() || os::Clock::now() - halted > patience + longest_draining_; },
       os::from_now(patience + os::Seconds(record::Draining::longest_seconds)));
+  await_the_silent(cause_known ? RollCall::halted : RollCall::answered);
+  if (const auto status = launcher_->status(); launcher_loss_.empty() && status && status->signal == SIGKILL)
+    note_loss_of_mpirun(status->describe(), true);
 }
 
-void Supervisor::require_some_host() const {
-  std::size_t remote = 0;
-  std::size_t remote_up = 0;
-  bool any_up = false;
-  for (std::size_t host = 0; host < run_.fleet.size(); ++host) {
-    any_up |= run_.fleet.is_up(host);
-    if (transport::is_local_host(run_.fleet.name(host))) continue;
-    ++remote;
-    remote_up += run_.fleet.is_up(host) ? 1 : 0;
+// A second fault may be one that only the stall timeout shows. And what a rank has not said counts only once
+// its host is known to be heard.
+void Supervisor::await_the_silent(RollCall::Milestone enough) {
+  const auto since = os::Clock::now();
+  const auto is_accounted_for = [&](int rank) {
+    const std::size_t host = journal_.host_of(rank);
+    if (roll_.has(rank, RollCall::started) && !roll_.has(rank, RollCall::halted)) return false;
+    return roll_.has(rank, enough) || !run_.fleet.is_up(host) || run_.fleet.last_heard(host) > since;
+  };
+  int rank = 0;
+  run_.fleet.wait_until(
+      [&] {
+        while (rank < roll_.ranks() && is_accounted_for(rank)) ++rank;
+        return rank == roll_.ranks();
+      },
+      os::from_now(os::Seconds(run_.request.stall_seconds + 1)));
+}
+
+void Supervisor::examine_lost_hosts() {
+  Fleet& fleet = run_.fleet;
+  if (fleet.problems().size() == examined_losses_) return;
+  const auto causes = has_lost_every_host(fleet) ? std::map<std::size_t, verdicts::DropoutCause>()
+                                                 : hold_inquest(fleet, choose_network(run_.plan));
+  examined_losses_ = fleet.problems().size();
+  if (has_lost_every_host(fleet)) {
+    for (std::size_t host = 0; host < fleet.size(); ++host) {
+      if (!fleet.is_up(host)) journal_.add_for_host(host, record::LossInDoubt{"the head lost every host"});
+    }
+    throw CannotProceed(fleet.problems());
   }
-  // That the head still reaches itself is no sign that its network works.
-  if (!any_up || (remote > 1 && remote_up == 0)) throw CannotProceed(run_.fleet.problems());
+
+  std::vector<std::string> lost_by_head;
+  for (const auto& [host, cause] : causes) {
+    if (cause == verdicts::DropoutCause::doubtful)
+      journal_.add_for_host(host, record::LossInDoubt{"only the head is known to be unable to reach it"});
+    if (cause != verdicts::DropoutCause::head) continue;
+    journal_.add_for_host(host, record::LossInDoubt{"the head's other connections are in trouble too"});
+    lost_by_head.push_back(fleet.name(host));
+  }
+  if (lost_by_head.empty()) return;
+  throw CannotProceed(Stage::connection,
+                      fmt::format("the head's own network is in trouble: it lost {}, and most of its other "
+                                  "connections lose packets or stall",
+                                  fold_host_names(lost_by_head)),
+                      "Check the head's link, firewall and load, or choose another head with "
+                      "--hostEngineAddress. Nothing speaks against the hosts.");
 }
 
 // A process may be unable to use a GPU that is sound: it has lost its context, or NCCL's kernels have not let
@@ -202,36 +271,58 @@ std::string Supervisor::bootstrap_on(std::size_t host) const {
   return "";
 }
 
-std::vector<Problem> Supervisor::launch_problems(bool timed_out) {
-  if (auto lost = run_.fleet.problems(); !lost.empty()) return lost;
-  const std::string read_logs = fmt::format("Read the logs in {}.", (run_.folder.path() / "logs").string());
-  const auto output_of = [&](std::size_t host) {
-    const std::string words = transport::last_words_of(journal_.recent_output(host), 3);
-    return words.empty() ? "" : ": " + words;
-  };
+// To follow a message.
+std::string Supervisor::output_of(std::size_t host) const {
+  const std::string words = transport::last_words_of(journal_.recent_output(host), 3);
+  return words.empty() ? "" : ": " + words;
+}
 
-  std::vector<Problem> problems;
+std::string Supervisor::read_the_logs() const {
+  return fmt::format("Read the logs in {}.", (run_.folder.path() / "logs").string());
+}
+
+// What befell hosts, daemons, mpirun and ranks. Each host has the first of these alone, which explains the
+// rest.
+std::vector<Problem> Supervisor::launch_mishaps() {
+  std::vector<Problem> problems = run_.fleet.problems();
+  const bool lost_a_host = !problems.empty();
+  std::set<std::size_t> named;
+  const auto is_news = [&](std::size_t host) { return run_.fleet.is_up(host) && named.insert(host).second; };
+
   for (const auto& [host, status] : launcher_->failed_daemons()) {
     const bool missing = daemon_is_missing(status);
+    // mpirun ends the other daemons when it loses one.
+    if ((lost_a_host && !missing && !daemon_was_killed(status)) || !is_news(host)) continue;
     problems.push_back(
         {missing ? Stage::executable : Stage::launch, run_.fleet.name(host),
          daemon_end_text(status) + output_of(host),
-         missing ? "Install the head's Open MPI on every host, at the same path." : read_logs});
+         missing ? "Install the head's Open MPI on every host, at the same path." : read_the_logs()});
   }
-  if (!problems.empty()) return problems;
 
-  const auto status = launcher_->status();
   // What befell mpirun is no host's doing.
-  if (!launcher_loss_.empty() && (!status || status->signal != 0))
-    return {{Stage::launch, "", launcher_loss_,
-             "Find out what sent it the signal on the head, such as the OOM killer."}};
+  const auto status = launcher_->status();
+  if (!launcher_loss_.empty() &&
+      (!status || status->signal == SIGKILL || (status->signal != 0 && problems.empty())))
+    problems.push_back({Stage::launch, "", launcher_loss_,
+                        "Find out what sent it the signal on the head, such as the OOM killer."});
 
-  if (const std::string mishap = fault_ ? mishap_of(fault_->observed) : ""; !mishap.empty()) {
-    const std::size_t host = journal_.host_of(fault_->rank);
-    return {{Stage::launch, run_.fleet.name(host),
-             fmt::format("rank {} {} before all had started{}", fault_->rank, mishap, output_of(host)),
-             read_logs}};
+  for (const Record& record : journal_.this_launch()) {
+    const std::size_t host = journal_.host_of(record.rank);
+    const std::string mishap = mishap_of(record.observed);
+    if (!mishap.empty() && is_news(host))
+      problems.push_back(
+          {Stage::launch, run_.fleet.name(host),
+           fmt::format("rank {} {} before all had started{}", record.rank, mishap, output_of(host)),
+           read_the_logs()});
   }
+  return problems;
+}
+
+std::vector<Problem> Supervisor::launch_problems(bool timed_out) {
+  std::vector<Problem> problems = launch_mishaps();
+  if (!problems.empty()) return problems;
+  const std::string read_logs = read_the_logs();
+  const auto status = launcher_->status();
 
   // The ranks that are furthest behind hold up the rest.
   const bool all_started = roll_.all(RollCall::started);

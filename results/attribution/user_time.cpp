@@ -7,6 +7,7 @@
 #include "results/attribution/reading/stamp.hpp"
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
+#include "results/model/units.hpp"
 
 namespace mndiag::attribution {
 namespace {
@@ -14,18 +15,10 @@ namespace {
 constexpr std::int64_t whole_day_s = 86'400;
 
 std::optional<std::int64_t> seconds_ago(const std::string& text) {
-  static const RE2 relative(
-      R"((?:now ?)?(-)? ?(\d{1,7}(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?(?: ago)?)");
-  std::string sign;
-  double count = 0;
-  std::string unit;
-  if (!RE2::FullMatch(text, relative, &sign, &count, &unit)) return std::nullopt;
-  const double unit_s = unit[0] == 's'   ? 1
-                        : unit[0] == 'm' ? 60
-                        : unit[0] == 'h' ? 3600
-                        : unit[0] == 'd' ? 86'400
-                                         : 604'800;
-  return std::llround(count * unit_s);
+  static const RE2 relative(R"((?:now ?)?-? ?(\d.*?[a-z])(?: ago)?)");
+  std::string duration;
+  const auto seconds = RE2::FullMatch(text, relative, &duration) ? parse_duration(duration) : std::nullopt;
+  return seconds ? std::optional(std::llround(std::min(*seconds, 1e12))) : std::nullopt;
 }
 
 // Fills in what people leave out, so that it reads as a log's stamp.

@@ -65,7 +65,7 @@ std::vector<Series> series_of(const Report& report) {
   std::map<Quantity, std::size_t> positions;
   for (const auto& measurement : report.measurements) {
     if (measurement.statistic == "sample" || measurement.statistic == "rack_median" ||
-        measurement.testcase.ends_with("_retest") || !std::isfinite(measurement.value))
+        measurement.testcase.text().ends_with("_retest") || !std::isfinite(measurement.value))
       continue;
     const auto [position, is_new] = positions.try_emplace(quantity_of(measurement), all.size());
     if (is_new) all.push_back({position->first});

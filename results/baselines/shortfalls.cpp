@@ -28,7 +28,7 @@ class FigurePicker {
       }
     }
     for (const auto& m : report.measurements) {
-      if (m.testcase.ends_with("_retest")) retests_[{m.testcase, m.from, m.to, m.bytes}].add(m.value);
+      if (m.testcase.text().ends_with("_retest")) retests_[{m.testcase, m.from, m.to, m.bytes}].add(m.value);
     }
   }
 
@@ -40,7 +40,7 @@ class FigurePicker {
           (whole_job || !passed_.contains(m->from) || !(m->to.empty() || passed_.contains(m->to))))
         continue;
       figures.push_back({m, m->value});
-      const auto again = retests_.find({m->testcase + "_retest", m->from, m->to, m->bytes});
+      const auto again = retests_.find({m->testcase.text() + "_retest", m->from, m->to, m->bytes});
       if (again != retests_.end() && series.quantity.speed(again->second.median(), m->value) > 1)
         figures.back().value = again->second.median();
     }

@@ -55,8 +55,8 @@ double Criteria::least_gb_per_s(Path path) const {
 FaultCode parse_fault_code(std::string_view text, std::string_view option) {
   if (const auto code = named<FaultCode>(lower_case(trim(text)))) return *code;
   const auto& codes = names_of<FaultCode>();
-  throw_usage(fmt::format("{}: there is no fault {}; did you mean '{}'?", option, quote(text),
-                          nearest(text, {codes.begin(), codes.end()})),
+  throw_usage(fmt::format("{}: there is no fault {}{}", option, quote(text),
+                          suggestion(text, {codes.begin(), codes.end()})),
               see_faults);
 }
 

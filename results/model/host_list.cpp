@@ -8,6 +8,7 @@
 #include <set>
 
 #include "results/model/failure.hpp"
+#include "results/model/host_table.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 #include "results/model/text_file.hpp"
@@ -16,6 +17,7 @@ namespace mndiag {
 namespace {
 
 constexpr std::string_view dcgm_default_port = "5555";
+constexpr std::size_t max_listed_devices = 16 * max_hosts;
 
 std::vector<std::string_view> split_outside_brackets(std::string_view text) {
   std::vector<std::string_view> pieces;
@@ -118,9 +120,17 @@ class HostListBuilder {
   }
 
   void add_file(const std::string& path) {
-    for (const auto& line : content_lines(read_user_file(path, "host file"))) {
+    const HostTable table = read_host_table(path, "host file");
+
+    if (table.heading)
+      list_.notices.push_back(fmt::format(
+          "Line {} of the host file, {}, is taken for a heading{}. Write a host of such a name as NAME=*.",
+          table.heading->number, quote(table.heading->text),
+          table.has_columns ? ", and only the hosts' column is read" : ""));
+    for (const auto& line : table.lines) {
       try {
-        const std::string text = without_slots(line.text);
+        const std::string text =
+            table.has_columns ? host_cell(line.text, table.host_column) : without_slots(line.text);
         for (const auto entry : split(text, ';')) add_entry(unquoted(trim(entry)));
       } catch (const CannotProceed& error) {
         throw_usage(fmt::format("{}, line {}: {}", printable(path), line.number, error.what()),
@@ -161,6 +171,10 @@ class HostListBuilder {
       throw_usage(fmt::format("the host list is past the limit of {} hosts", max_hosts),
                   "Test the hosts in several runs.");
     }
+    if ((devices_ += choice.devices.size()) > max_listed_devices)
+      throw_usage(
+          fmt::format("the host list is past the limit of {} GPUs", max_listed_devices),
+          "Leave out the GPUs' ids to test all that each host has, or test the hosts in several runs.");
   }
 
   static void merge(HostChoice& into, const HostChoice& other) {
@@ -169,6 +183,14 @@ class HostListBuilder {
     if (into.devices.empty() || other.devices.empty()) devices.clear();
     into.devices.assign(devices.begin(), devices.end());
     into.has_own_list = into.has_own_list && other.has_own_list;
+  }
+
+  static std::string host_cell(const std::string& line, std::size_t column) {
+    const std::vector<std::string> cells = table_row(line).cells;
+    if (column >= cells.size() || cells[column].empty())
+      throw_usage(fmt::format("{} has no host in column {}", quote(line), column + 1),
+                  "Correct the line, or the heading.");
+    return cells[column];
   }
 
   // Cuts off what an Open MPI host file has after the name.
@@ -195,6 +217,7 @@ class HostListBuilder {
   HostList list_;
   std::map<std::string, Seen> seen_;
   std::size_t entries_ = 0;
+  std::size_t devices_ = 0;
   bool saw_engine_ = false;
   bool saw_slots_ = false;
 };

@@ -4,11 +4,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include <functional>
+#include <iosfwd>
 #include <stdexcept>
 #include <string>
 #include <variant>
 
 #include "results/model/fields.hpp"
+#include "results/model/name.hpp"
 
 namespace mndiag {
 
@@ -21,6 +24,13 @@ class MalformedData : public std::runtime_error {
 
 // Throws MalformedData, also for nesting that is deep enough to be an attack on the stack.
 Json parse_json(std::string_view text);
+// The same for a document that would not fit in memory as one Json. The elements of its member `list` go to
+// `take` one by one, and leave that list empty.
+Json parse_json(std::istream& text, const std::string& list, const std::function<void(const Json&)>& take);
+
+// One member of such a document, which is read no further. Null if it is not there.
+Json parse_json_member(std::istream& text, const std::string& name);
+
 // Bytes that are not UTF-8 are replaced. A negative indent gives one line.
 std::string json_text(const Json& json, int indent = -1);
 
@@ -72,6 +82,8 @@ Json to_json_value(const T& value) {
     return object;
   } else if constexpr (NamedEnum<T>) {
     return name_of(value);
+  } else if constexpr (std::is_same_v<T, Name>) {
+    return value.text();
   } else if constexpr (detail::is_instance<T, std::variant>) {
     return std::visit([](const auto& alternative) { return to_json_value(alternative); }, value);
   } else if constexpr (detail::is_instance<T, std::optional>) {
@@ -98,6 +110,8 @@ void read_json_value(const Json& json, T& value) {
     const auto known = named<T>(json.get_ref<const std::string&>());
     if (!known) throw MalformedData("unknown value " + json_text(json).substr(0, 40));
     value = *known;
+  } else if constexpr (std::is_same_v<T, Name>) {
+    value = json.get_ref<const std::string&>();
   } else if constexpr (detail::is_instance<T, std::variant>) {
     detail::read_tagged(json, value);
   } else if constexpr (detail::is_instance<T, std::optional>) {

@@ -31,6 +31,11 @@ struct LastWords {
   MNDIAG_MESSAGE(last_words, ending)
 };
 
+// The rank was stopped until mpirun's daemon continued it.
+struct Continued {
+  MNDIAG_MESSAGE(continued, )
+};
+
 // A meeting is the one way in which ranks coordinate. Each arrives with a vote and an offer; when all have,
 // each learns the lowest vote, and the offers of the ranks it asked for. Meetings pass through the agents, so
 // they work when the path between two ranks does not.
@@ -57,7 +62,7 @@ struct Halt {
   MNDIAG_MESSAGE(halt, )
 };
 
-using FromRank = std::variant<Introduction, Heartbeat, Record, Arrival, LastWords>;
+using FromRank = std::variant<Introduction, Heartbeat, Record, Arrival, LastWords, Continued>;
 using ToRank = std::variant<Assignment, Outcome, Halt>;
 
 // Without the line's end. Decoding throws MalformedData.

@@ -177,11 +177,18 @@ struct HostLost {
   MNDIAG_MESSAGE(host_lost, detail)
 };
 
-// mpirun, or its daemon on the rank's host, ended before anything else had gone wrong.
+// The loss of the rank's host may be no fault of that host.
+struct LossInDoubt {
+  std::string reason;
+  MNDIAG_MESSAGE(loss_in_doubt, reason)
+};
+
+// mpirun, or its daemon on the rank's host, ended before anything else had gone wrong, or was killed.
 struct LauncherLost {
   bool on_this_host = false;
   std::string detail;
-  MNDIAG_MESSAGE(launcher_lost, on_this_host, detail)
+  bool from_outside = false;  // No other fault can have caused it.
+  MNDIAG_MESSAGE(launcher_lost, on_this_host, detail, from_outside)
 };
 
 struct Xid {
@@ -310,7 +317,7 @@ using Observation =
                  record::LauncherLost, record::Xid, record::Health, record::Intruder, record::SatOut,
                  record::Planned, record::Waived, record::Transferred, record::Logged, record::ProgramEnded,
                  record::LoggedXid, record::NoPeerAccess, record::Draining, record::RailsAreSeparate,
-                 record::Digest, record::Sensors>;
+                 record::Digest, record::Sensors, record::LossInDoubt>;
 
 struct Record {
   int rank = 0;

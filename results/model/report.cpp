@@ -17,21 +17,55 @@ void Report::set_failure(Failure cause) {
   }
 }
 
+void Report::set_unsaved(Failure cause) {
+  if (failure) return notices.push_back(cause.message);
+  verdict = {status.value_or(Status::Skip)};
+  for (const auto& host : hosts) {
+    Verdict::Host& kept = verdict->hosts.emplace_back(
+        Verdict::Host{host.name, host.status.value_or(Status::Skip), host.suspect});
+    for (const auto& device : host.devices)
+      kept.entities.push_back(
+          {device.info.id, device.status.value_or(Status::Skip), device.suspect, device.reason});
+  }
+  set_failure(std::move(cause));
+}
+
+Report Report::as_judged() const {
+  Report report = *this;
+  const auto is_like = [](const HostReport& host, const Verdict::Host& kept) {
+    return host.devices.size() == kept.entities.size();
+  };
+  if (!verdict || !std::ranges::equal(hosts, verdict->hosts, is_like)) return report;
+  report.status = verdict->status;
+  report.failure.reset();
+  report.verdict.reset();
+  for (auto kept = verdict->hosts.begin(); auto& host : report.hosts) {
+    host.status = kept->status;
+    host.suspect = kept->suspect;
+    for (auto entity = kept->entities.begin(); auto& device : host.devices) {
+      device = {std::move(device.info), entity->status, entity->suspect, entity->reason};
+      ++entity;
+    }
+    ++kept;
+  }
+  return report;
+}
+
 void Report::enter(Finding finding) {
   if (status && finding.severity == Severity::error) {
     status = Status::Fail;
     const std::set<std::string> named(finding.devices.begin(), finding.devices.end());
     const std::set<std::string> on(finding.hosts.begin(), finding.hosts.end());
     const bool fails = finding.convicts();
-    const Status verdict = fails ? Status::Fail : Status::Skip;
+    const Status outcome = fails ? Status::Fail : Status::Skip;
     for (auto& host : hosts) {
       if (!on.contains(host.name)) continue;
       for (auto& device : host.devices) {
         const bool is_meant = named.empty() || named.contains(device_name(host.name, device.info.id));
         if (!is_meant || device.status == Status::Fail || (device.suspect && !fails)) continue;
-        device = {std::move(device.info), verdict, !fails, (fails ? "" : "suspect: ") + finding.message};
+        device = {std::move(device.info), outcome, !fails, (fails ? "" : "suspect: ") + finding.message};
       }
-      host.status = worst(*host.status, verdict);
+      host.status = worst(*host.status, outcome);
       host.suspect =
           host.devices.empty() ? !fails : std::ranges::any_of(host.devices, &DeviceReport::suspect);
     }

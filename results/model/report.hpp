@@ -9,18 +9,20 @@
 #include "results/model/failure.hpp"
 #include "results/model/finding.hpp"
 #include "results/model/inventory.hpp"
+#include "results/model/name.hpp"
 
 namespace mndiag {
 
+// A large run has millions.
 struct Measurement {
-  std::string testcase;
-  std::string from;
-  std::string to;  // Empty for a figure of one device.
+  Name testcase;
+  Name from;
+  Name to;  // Empty for a figure of one device.
   Path path = Path::unknown;
   std::uint64_t bytes = 0;
-  std::string statistic;
+  Name statistic;
   double value = 0;
-  std::string unit;
+  Name unit;
   bool outlier = false;  // A slow finding explains it.
   MNDIAG_FIELDS(testcase, from, to, path, bytes, statistic, value, unit, outlier)
 };
@@ -94,6 +96,35 @@ struct RunInfo {
                 environment)
 };
 
+// How long a run was in one of its stages, over all its launches.
+struct StageTime {
+  std::string stage;
+  double seconds = 0;
+  MNDIAG_FIELDS(stage, seconds)
+};
+
+// What a result said before it could not be saved.
+struct Verdict {
+  struct Entity {
+    int entity_id = 0;
+    Status status = Status::Skip;
+    bool suspect = false;
+    std::string reason;
+    MNDIAG_FIELDS(entity_id, status, suspect, reason)
+  };
+  struct Host {
+    std::string hostname;
+    Status status = Status::Skip;
+    bool suspect = false;
+    std::vector<Entity> entities;
+    MNDIAG_FIELDS(hostname, status, suspect, entities)
+  };
+
+  Status status = Status::Skip;
+  std::vector<Host> hosts;
+  MNDIAG_FIELDS(status, hosts)
+};
+
 struct Report {
   RunInfo run;
   std::optional<Status> status;  // Absent exactly when there is a failure.
@@ -104,10 +135,19 @@ struct Report {
   std::vector<Measurement> measurements;
   std::vector<FailedTransfer> failed_transfers;
   std::vector<HostReport> hosts;
-  MNDIAG_FIELDS(run, status, failure, findings, notices, coverage, measurements, failed_transfers, hosts)
+  std::vector<StageTime> timings;
+  std::optional<Verdict> verdict;  // Only with a rendering failure.
+  MNDIAG_FIELDS(run, status, failure, findings, notices, coverage, measurements, failed_transfers, hosts,
+                timings, verdict)
 
   // Withdraws every verdict, and keeps what was found and measured.
   void set_failure(Failure cause);
+
+  // The same, but the verdicts move to `verdict`. An earlier failure stays, and this one becomes a notice.
+  void set_unsaved(Failure cause);
+
+  // As it was before that.
+  [[nodiscard]] Report as_judged() const;
   // Adds a finding that has been located. An error fails its devices or makes them suspects; without any, its
   // hosts'.
   void enter(Finding finding);

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstring>
 #include <ctime>
+#include <map>
 #include <numeric>
 
 #include "results/model/fields.hpp"
@@ -40,18 +41,30 @@ std::size_t printable_length(std::string_view text) {
   return code >= least && !excluded ? length : 0;
 }
 
-std::size_t edit_distance(std::string_view a, std::string_view b) {
+// Two letters that have changed places are one edit. Past `enough`, the answer is only known to be more.
+std::size_t edit_distance(std::string_view a, std::string_view b, std::size_t enough) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char from : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t replaced = diagonal + (from == b[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+  std::vector<std::size_t> above = row;
+  std::vector<std::size_t> two_above = row;
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    two_above.swap(above);
+    above.swap(row);
+    row[0] = i;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      row[j] = std::min({above[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1), above[j] + 1, row[j - 1] + 1});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        row[j] = std::min(row[j], two_above[j - 2] + 1);
     }
+    if (std::ranges::min(row) > enough) return enough + 1;
   }
   return row.back();
+}
+
+// What is left of "--name" or "group.name".
+std::string_view own_name(std::string_view word) {
+  word.remove_prefix(word.rfind('.') + 1);
+  return word.substr(std::min(word.find_first_not_of('-'), word.size()));
 }
 
 }  // namespace
@@ -172,12 +185,18 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {
-  const std::string wanted = lower_case(word.substr(0, 100));
-  const auto best = std::ranges::min_element(candidates, {}, [&](const std::string& candidate) {
-    return edit_distance(wanted, lower_case(candidate));
-  });
-  return best == candidates.end() ? "" : *best;
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
+  const std::string typed = lower_case(word.substr(0, 100));
+  const std::size_t most_edits = std::min<std::size_t>(own_name(typed).size() / 3, 4);
+  std::multimap<std::size_t, std::string> close;
+  for (const auto& candidate : candidates) {
+    const std::string name = lower_case(candidate);
+    const bool is_cut_short = own_name(typed).size() >= 3 && name.starts_with(typed);
+    const std::size_t gap = std::max(name.size(), typed.size()) - std::min(name.size(), typed.size());
+    const std::size_t edits = is_cut_short || gap > most_edits ? gap : edit_distance(typed, name, most_edits);
+    if (is_cut_short || edits <= most_edits) close.emplace(edits, candidate);
+  }
+  return close.empty() ? "" : fmt::format("; did you mean '{}'?", close.begin()->second);
 }
 
 std::optional<double> time_in_document(const std::string& text) {

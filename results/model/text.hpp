@@ -2,12 +2,17 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace mndiag {
+
+// Takes a long text piece by piece.
+using TextSink = std::function<void(std::string_view)>;
+inline constexpr std::size_t text_piece_bytes = std::size_t{64} << 10U;
 
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
@@ -36,8 +41,9 @@ std::vector<std::string> split_command(std::string_view command);
 
 // "1 host", "2 hosts".
 std::string count_of(std::size_t count, std::string_view noun);
-// The candidate that `word` is most likely a misspelling of.
-std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
+// "; did you mean 'x'?" if `word` is close to a candidate, and otherwise nothing.
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
+
 // As 2026-01-31T02:00:00Z.
 std::string utc_text(std::chrono::system_clock::time_point time);
 // Seconds since 1970 of such a time. It may have a fraction and another zone; without one it is local time.

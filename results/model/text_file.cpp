@@ -1,13 +1,15 @@
 #include "results/model/text_file.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <cerrno>
-#include <cstdio>
 #include <cstring>
-#include <memory>
+#include <iterator>
+#include <utility>
 
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
@@ -15,36 +17,17 @@
 namespace mndiag {
 namespace {
 
-void append_utf8(std::string& text, std::uint32_t code) {
-  const unsigned continuations = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<std::uint32_t, 4> lead{0, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(lead.at(continuations) | code >> (6 * continuations));
-  for (unsigned i = continuations; i-- > 0;) text += static_cast<char>(0x80U | (code >> (6 * i) & 0x3fU));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t i) -> std::uint32_t {
-    const std::uint32_t first = static_cast<unsigned char>(bytes[i]);
-    const std::uint32_t second = static_cast<unsigned char>(bytes[i + 1]);
-    return big_endian ? first << 8U | second : second << 8U | first;
-  };
-  std::string text;
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    std::uint32_t code = unit(i);
-    if (code >= 0xd800 && code < 0xdc00 && i + 3 < bytes.size()) {
-      i += 2;
-      code = 0x10000 + ((code & 0x3ffU) << 10U | (unit(i) & 0x3ffU));
-    }
-    append_utf8(text, code);
-  }
-  return text;
-}
-
 std::string normalised(std::string_view text) {
   std::string result;
   while (!text.empty()) {
+    const auto is_plain = [](char c) {
+      return static_cast<unsigned char>(c) < 0x80 && c != '\r' && c != '\x1a';
+    };
     std::size_t length = 1;
-    if (text.starts_with("\xef\xbb\xbf") || text.starts_with("\xe2\x80\x8b")) {
+    if (is_plain(text.front())) {
+      length = std::ranges::find_if_not(text, is_plain) - text.begin();
+      result += text.substr(0, length);
+    } else if (text.starts_with("\xef\xbb\xbf") || text.starts_with("\xe2\x80\x8b")) {
       length = 3;  // A byte-order mark, also where files were concatenated, or a zero-width space.
     } else if (text.starts_with("\xc2\xa0")) {
       result += ' ';
@@ -59,27 +42,65 @@ std::string normalised(std::string_view text) {
 
 }  // namespace
 
-std::string read_user_file(const std::string& path, std::string_view what, std::size_t max_bytes) {
-  const auto refuse = [&](std::string_view cause) {
-    throw_usage(fmt::format("cannot read the {} {}: {}", what, quote(path), cause),
-                "Check the path and the file.");
-  };
-  // Standard input cannot be opened anew if it is a socket.
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(
-      path == "/dev/stdin" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (!file) refuse(std::strerror(errno));
-  std::string bytes;
-  std::string chunk(std::size_t{64} << 10U, '\0');
-  while (bytes.size() <= max_bytes && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0)
-    bytes.append(chunk, 0, std::fread(chunk.data(), 1, chunk.size(), file.get()));
-  if (std::ferror(file.get()) != 0) refuse(std::strerror(errno));
-  if (bytes.size() > max_bytes)
-    refuse(fmt::format("it is larger than the limit of {} KiB", max_bytes >> 10U));
+// Standard input cannot be opened anew if it is a socket. Without O_NONBLOCK, a pipe that has no writer yet
+// could not be given up.
+UserFile::UserFile(std::string path, std::string_view what, std::size_t max_bytes)
+    : path_(std::move(path)),
+      what_(what),
+      max_bytes_(max_bytes),
+      descriptor_(path_ == "/dev/stdin" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                        : open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) {
+  if (descriptor_ < 0) refuse(std::strerror(errno));
+}
 
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
-    bytes = from_utf16(bytes, bytes[0] == '\xfe');
-  if (bytes.find('\0') != std::string::npos) refuse("it is not text; save it as UTF-8");
-  return normalised(bytes);
+UserFile::~UserFile() { close(descriptor_); }
+
+void UserFile::refuse(std::string_view cause) const {
+  throw_usage(fmt::format("cannot read the {} {}: {}", what_, quote(path_), cause),
+              "Check the path and the file.");
+}
+
+std::string_view UserFile::read_block() {
+  constexpr std::size_t block_bytes = std::size_t{64} << 10U;
+  constexpr std::size_t long_file_bytes = std::size_t{16} << 20U;
+  constexpr int wait_ms = 200;
+  block_.resize(block_bytes);
+  std::size_t size = 0;
+  while (size < block_bytes && !has_ended_) {
+    pollfd readable{descriptor_, POLLIN, 0};
+    const bool is_ready = poll(&readable, 1, wait_ms) > 0;
+    if (!is_ready || bytes_read_ > long_file_bytes) while_reading();
+    if (!is_ready) continue;
+    const ssize_t count = read(descriptor_, &block_[size], block_bytes - size);
+    if (count < 0 && errno != EINTR && errno != EAGAIN) refuse(std::strerror(errno));
+    has_ended_ = count == 0;
+    size += std::max<ssize_t>(count, 0);
+  }
+  bytes_read_ += size;
+  if (bytes_read_ > max_bytes_)
+    refuse(fmt::format("it is larger than the limit of {} KiB", max_bytes_ >> 10U));
+  return {block_.data(), size};
+}
+
+UserFile::int_type UserFile::underflow() {
+  for (text_.clear(); text_.empty();) {
+    const std::string_view block = next_();
+    if (block.empty() && held_back_.empty()) return traits_type::eof();
+    if (block.find('\0') != std::string_view::npos) refuse("it is not text; save it as UTF-8");
+    // Up to a plain character, so that nothing that is replaced is cut in two.
+    const auto is_plain = [](unsigned char c) { return c >= ' ' && c < 0x80; };
+    const std::size_t whole = std::find_if(block.rbegin(), block.rend(), is_plain).base() - block.begin();
+    if (whole > 0 || block.empty())
+      text_ = normalised(std::exchange(held_back_, "").append(block.substr(0, whole)));
+    held_back_ += block.substr(whole);
+  }
+  setg(text_.data(), text_.data(), text_.data() + text_.size());
+  return traits_type::to_int_type(text_.front());
+}
+
+std::string read_user_file(const std::string& path, std::string_view what, std::size_t max_bytes) {
+  UserFile file(path, what, max_bytes);
+  return {std::istreambuf_iterator<char>(&file), {}};
 }
 
 std::vector<NumberedLine> content_lines(std::string_view text) {

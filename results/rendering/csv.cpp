@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "results/model/host_list.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
@@ -121,7 +123,7 @@ void add_verdict_rows(const ResultView& view, CsvTable& table) {
 
 }  // namespace
 
-std::string csv_text(const ResultView& view) {
+void write_csv(const ResultView& view, const TextSink& sink) {
   CsvTable table(view.report.run);
   add_verdict_rows(view, table);
   for (const auto& m : view.report.measurements) {
@@ -134,6 +136,7 @@ std::string csv_text(const ResultView& view) {
                        .statistic = m.statistic,
                        .value = fmt::format("{}", m.value),
                        .unit = m.unit});
+    if (table.text.size() > text_piece_bytes) sink(std::exchange(table.text, ""));
   }
   for (const auto& failed : view.report.failed_transfers) {
     table.add(failed.from, {.record = "failed_transfer",
@@ -142,7 +145,7 @@ std::string csv_text(const ResultView& view) {
                             .to = failed.to,
                             .message = failed.detail});
   }
-  return std::move(table.text);
+  sink(table.text);
 }
 
 }  // namespace mndiag::rendering

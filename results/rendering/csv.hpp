@@ -5,6 +5,6 @@
 namespace mndiag::rendering {
 
 // One table, whose first column says what each row is. No cell is a formula to a spreadsheet.
-std::string csv_text(const ResultView& view);
+void write_csv(const ResultView& view, const TextSink& sink);
 
 }  // namespace mndiag::rendering

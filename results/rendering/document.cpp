@@ -142,14 +142,16 @@ Json without_measurements(const Report& report) {
 
   // Members are moved in one at a time, since a large run's are large.
   Json document{{"DCGM Diagnostic", dcgm_title}, {dcgm_title, dcgm_title}};
-  document.get_ref<Json::object_t&>().reserve(20);
+  document.get_ref<Json::object_t&>().reserve(24);
   document.update(document_header("run", report.failure));
   document["status"] = to_json_value(report.status);
+  document["verdict"] = to_json_value(report.verdict);
   if (report.failure) document["runtime_error"] = report.failure->message;
   document["run"] = run_json(report.run);
   document["findings"] = to_json_value(report.findings);
   document["notices"] = report.notices;
   document["coverage"] = to_json_value(report.coverage);
+  document["timings"] = to_json_value(report.timings);
   document["measurements"] = Json::array();
   document["failed_transfers"] = to_json_value(report.failed_transfers);
   document["metadata"] = {{"num_hosts", report.hosts.size()}, {"num_entities", devices}};
@@ -200,15 +202,23 @@ Json result_document(const Report& report) {
   return document;
 }
 
-std::string result_text(const Report& report) {
+void write_result(const Report& report, const TextSink& sink) {
   constexpr std::string_view opening = "\n  \"measurements\": [";
   const std::string frame = json_text(without_measurements(report), 2);
   const std::size_t place = frame.find(opening) + opening.size();
   std::string text = frame.substr(0, place);
-  for (const char* separator = "\n    "; const auto& measurement : report.measurements)
+  for (const char* separator = "\n    "; const auto& measurement : report.measurements) {
     text.append(std::exchange(separator, ",\n    ")).append(json_text(measurement_json(measurement)));
+    if (text.size() > text_piece_bytes) sink(with_controls_escaped(std::exchange(text, "")));
+  }
   text.append(report.measurements.empty() ? "" : "\n  ").append(frame, place).append("\n");
-  return with_controls_escaped(std::move(text));
+  sink(with_controls_escaped(std::move(text)));
+}
+
+std::string result_text(const Report& report) {
+  std::string text;
+  write_result(report, [&](std::string_view piece) { text += piece; });
+  return text;
 }
 
 std::string document_text(const Json& document) {

@@ -3,6 +3,7 @@
 
 #include "results/model/json.hpp"
 #include "results/model/report.hpp"
+#include "results/model/text.hpp"
 
 namespace mndiag::rendering {
 
@@ -16,6 +17,7 @@ Json result_document(const Report& report);
 Json hosts_json(const Report& report);
 
 // That document, with a line for each measurement. A large run's would not fit in memory as one Json.
+void write_result(const Report& report, const TextSink& sink);
 std::string result_text(const Report& report);
 
 // With the line's end.

@@ -55,9 +55,11 @@ Report report_from_document(const Json& document) try {
   Report report{.run = run_info_from_json(document.at("run"))};
   read_member(document, "status", report.status);
   read_member(document, "failure", report.failure);
+  if (report.failure) read_member(document, "verdict", report.verdict);
   report.findings = findings_from_json(document.value("findings", Json::array()), report.run);
   read_member(document, "notices", report.notices);
   read_member(document, "coverage", report.coverage);
+  read_member(document, "timings", report.timings);
   read_member(document, "measurements", report.measurements);
   read_member(document, "failed_transfers", report.failed_transfers);
   for (const auto& host : document.at("hosts")) report.hosts.push_back(host_from_json(host));

@@ -35,7 +35,7 @@ std::vector<Row> spread_rows(const Report& report, bool with_sizes) {
   std::vector<Row> rows{{"Measurement", "Path", "Unit", "Lowest", "Median", "Highest", "Lowest at"}};
   for (auto& group : grouped<Kind>(report, [&](const Measurement& m) -> std::optional<Kind> {
          const bool detail = m.statistic == "sample" || m.statistic == "rack_median" ||
-                             m.testcase.ends_with("_retest") || (m.bytes > 0 && !with_sizes);
+                             m.testcase.text().ends_with("_retest") || (m.bytes > 0 && !with_sizes);
          return detail ? std::nullopt : std::optional(Kind{m.testcase, m.path, m.unit});
        })) {
     std::ranges::stable_sort(group, {}, &Measurement::value);
@@ -43,7 +43,7 @@ std::vector<Row> spread_rows(const Report& report, bool with_sizes) {
     rows.push_back({short_case_name(lowest.testcase), path_text(lowest.path), lowest.unit,
                     figure_text(lowest.value), figure_text(group[group.size() / 2]->value),
                     figure_text(group.back()->value),
-                    lowest.to.empty() ? lowest.from : lowest.from + ">" + lowest.to});
+                    lowest.to.empty() ? lowest.from.text() : fmt::format("{}>{}", lowest.from, lowest.to)});
   }
   return rows;
 }
@@ -53,7 +53,7 @@ std::vector<Row> collective_rows(const Report& report) {
   std::vector<Row> rows{
       {"Collective", "Path", "Size", "algbw GB/s", "busbw GB/s", "p50 us", "p95 us", "p99 us"}};
   for (const auto& group : grouped<std::string>(report, [](const Measurement& m) {
-         return m.bytes > 0 ? std::optional(m.testcase) : std::nullopt;
+         return m.bytes > 0 ? std::optional(m.testcase.text()) : std::nullopt;
        })) {
     for (const std::uint64_t bytes : std::set{group.front()->bytes, group.back()->bytes}) {
       Row& row = rows.emplace_back(

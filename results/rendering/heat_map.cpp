@@ -19,7 +19,7 @@ constexpr std::string_view heat_scale = " .9876543210!X";
 
 bool is_of_a_pair(const Measurement& measurement) {
   return !measurement.to.empty() && (measurement.statistic == "median" || measurement.statistic == "mean") &&
-         !measurement.testcase.ends_with("_retest");
+         !measurement.testcase.text().ends_with("_retest");
 }
 
 struct Norm {

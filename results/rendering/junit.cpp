@@ -22,10 +22,9 @@ class TestSuite {
  public:
   explicit TestSuite(const ResultView& view) : view_(view), report_(view.report) {
     for (const auto& finding : report_.findings) {
-      for (const auto& name : view.sweep ? finding.hosts : finding.devices)
-        findings_[name].push_back(&finding);
-      for (const auto& name : view.qualification() != nullptr ? finding.devices : std::vector<std::string>{})
-        findings_[name].push_back(&finding);
+      for (const auto* names : {&finding.hosts, &finding.devices}) {
+        for (const auto& name : *names) findings_[name].push_back(&finding);
+      }
       if (finding.severity == Severity::warning)
         warnings_.push_back(fmt::format("{}: {}", label_of(finding), finding.message));
     }
@@ -127,6 +126,7 @@ class TestSuite {
       return add_part(host.name, verdict.status,
                       (verdict.reason_code ? *verdict.reason_code + ": " : "") + verdict.reason);
     }
+    if (host.devices.empty() && host.status) add_part(host.name, *host.status, view_.reason(number));
     for (const auto& device : host.devices) {
       if (device.status) add_part(device_name(host.name, device.info.id), *device.status, device.reason);
     }

@@ -46,6 +46,7 @@ std::string subject(const ResultView& view) {
   if (view.qualification() != nullptr)
     return fmt::format("qualification of {} at level {}", count_of(size.hosts, "host"),
                        view.qualification()->level);
+  if (view.kind != "run") return fmt::format("{} on {}", view.kind, count_of(size.hosts, "host"));
   if (view.sweep) return fmt::format("{} sweep of {}", run.workload, count_of(size.hosts, "host"));
   return fmt::format("{} on {} of {}", run.workload, count_of(size.ranks, device_noun(run.backend)),
                      count_of(size.hosts, "host"));

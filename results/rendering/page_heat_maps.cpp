@@ -140,7 +140,7 @@ class ShadedGrid {
           fmt::format("{} to {}: {} {}", failure->from, failure->to, failure->outcome, failure->detail));
     const auto* m = cell.measurement;
     if (m == nullptr) return {};
-    return tooltip(fmt::format("{}{}: {} {}, {:.0f}%", m->from, m->to.empty() ? "" : " to " + m->to,
+    return tooltip(fmt::format("{}{}: {} {}, {:.0f}%", m->from, m->to.empty() ? "" : " to " + m->to.text(),
                                figure_text(m->value), m->unit, 100 * cell.speed));
   }
 

@@ -32,8 +32,8 @@ void take_stages(const Qualification& qualification, const std::vector<Report>& 
   for (const auto& run : runs) {
     for (Measurement measurement : run.measurements) {
       if (measurement.unit == "W" || measurement.unit == "MHz" || measurement.unit == "C")
-        measurement.testcase.insert(0, run.run.workload + "_");
-      all.measurements.push_back(std::move(measurement));
+        measurement.testcase = fmt::format("{}_{}", run.run.workload, measurement.testcase);
+      all.measurements.push_back(measurement);
     }
     std::ranges::copy(run.failed_transfers, std::back_inserter(all.failed_transfers));
     std::ranges::copy_if(run.coverage.waived, std::back_inserter(all.coverage.waived),
@@ -47,7 +47,12 @@ std::string ResultView::reason(std::size_t host) const {
   if (sweep) return sweep->hosts.at(host).reason;
   const auto& devices = report.hosts.at(host).devices;
   const auto first = std::ranges::find(devices, report.hosts[host].status, &DeviceReport::status);
-  return first == devices.end() ? "" : first->reason;
+  if (first != devices.end()) return first->reason;
+  const auto cause = std::ranges::find_if(report.findings, [&](const Finding& finding) {
+    return finding.severity == Severity::error &&
+           std::ranges::count(finding.hosts, report.hosts[host].name) > 0;
+  });
+  return cause == report.findings.end() ? "" : cause->message;
 }
 
 std::vector<std::string> ResultView::next_steps() const {
@@ -101,18 +106,23 @@ Format parse_format(std::string_view name) {
               fmt::format("The formats are {}.", value_names(Format{})));
 }
 
-std::string render(const ResultView& view, Format format, const Style& style) {
+void render(const ResultView& view, Format format, const Style& style, const TextSink& sink) {
   switch (format) {
     case Format::table:
-      return view.sweep ? sweep_table(*view.sweep, style) : result_table(view.report, style);
+      return sink(view.sweep ? sweep_table(*view.sweep, style) : result_table(view.report, style));
     case Format::json:
-      return view.sweep ? document_text(sweep_document(*view.sweep)) : result_text(view.report);
-    case Format::junit: return junit_text(view);
-    case Format::prometheus: return prometheus_text(view);
-    case Format::csv: return csv_text(view);
-    case Format::html: break;
+      return view.sweep ? sink(document_text(sweep_document(*view.sweep))) : write_result(view.report, sink);
+    case Format::junit: return sink(junit_text(view));
+    case Format::prometheus: return sink(prometheus_text(view));
+    case Format::csv: return write_csv(view, sink);
+    case Format::html: return sink(page_text(view));
   }
-  return page_text(view);
+}
+
+std::string render(const ResultView& view, Format format, const Style& style) {
+  std::string text;
+  render(view, format, style, [&](std::string_view piece) { text += piece; });
+  return text;
 }
 
 }  // namespace mndiag::rendering

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "results/baselines/baseline.hpp"
+#include "results/model/text.hpp"
 #include "results/rendering/sweep_report.hpp"
 #include "results/rendering/timeline.hpp"
 
@@ -13,8 +14,9 @@ struct ResultView {
   std::optional<SweepReport> sweep;  // Its hosts are in the report's order.
   std::optional<baselines::Baseline> baseline;
   Timeline timeline;
+  std::string_view kind = "run";  // Or the command, such as doctor, whose result the report stands for.
 
-  [[nodiscard]] std::string_view command() const { return sweep ? sweep->command() : "run"; }
+  [[nodiscard]] std::string_view command() const { return sweep ? sweep->command() : kind; }
 
   // Null unless it is one.
   [[nodiscard]] const Qualification* qualification() const {
@@ -34,6 +36,7 @@ MNDIAG_ENUM(Format, table, json, junit, prometheus, csv, html)
 // In any letter case. Throws a usage failure that lists the formats.
 Format parse_format(std::string_view name);
 
+void render(const ResultView& view, Format format, const Style& style, const TextSink& sink);
 std::string render(const ResultView& view, Format format, const Style& style = {});
 
 }  // namespace mndiag::rendering

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
@@ -23,8 +24,10 @@ std::string sweep_heading(const SweepReport& sweep, const Style& style) {
       sweep.qualification
           ? fmt::format("Qualification of {} at level {}", hosts, printable(sweep.qualification->level))
           : fmt::format("Sweep of {} with {}", hosts, printable(sweep.run.workload)),
-      sweep.status ? verdict_text(*sweep.status, sweep.findings, style) : "unfinished", summary.passed,
-      summary.skipped, summary.failed, count_of(sweep.runs.size(), "run"));
+      sweep.status || sweep.verdict
+          ? verdict_text(sweep.status ? *sweep.status : sweep.verdict->status, sweep.findings, style)
+          : "unfinished",
+      summary.passed, summary.skipped, summary.failed, count_of(sweep.runs.size(), "run"));
   if (summary.skipped > 0 && sweep.status.value_or(Status::Fail) != Status::Fail) {
     text += fmt::format(" {:g}% passed, and {:g}% must.", std::floor(summary.coverage_percent * 100) / 100,
                         summary.min_coverage_percent);
@@ -65,6 +68,13 @@ std::string sweep_host_rows(const SweepReport& sweep, const Style& style) {
 }
 
 }  // namespace
+
+void SweepReport::set_unsaved(Failure cause) {
+  if (failure) return notices.push_back(cause.message);
+  verdict = {std::exchange(status, std::nullopt).value_or(Status::Skip)};
+  for (const auto& host : hosts) verdict->hosts.push_back({host.hostname, host.status, host.suspect});
+  failure = std::move(cause);
+}
 
 Json sweep_document(const SweepReport& sweep) {
   Json document = document_header(sweep.command(), sweep.failure);
@@ -129,7 +139,7 @@ std::vector<std::string> sweep_next_steps(const SweepReport& sweep) {
 }
 
 std::string sweep_table(const SweepReport& sweep, const Style& style) {
-  std::string failure = sweep.failure ? failure_text(*sweep.failure, style) : "";
+  std::string failure = sweep.failure ? failure_text(*sweep.failure, style, sweep.verdict.has_value()) : "";
   if (sweep.hosts.empty()) return failure;
   return sweep_heading(sweep, style) + sweep_host_rows(sweep, style) + findings_text(sweep.findings, style) +
          notices_text(sweep.notices, style) +

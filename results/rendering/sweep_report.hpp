@@ -61,7 +61,11 @@ struct SweepReport {
   std::vector<std::string> notices;
   std::vector<SweepRun> runs;  // In the order in which they ended.
   std::optional<Qualification> qualification;
-  MNDIAG_FIELDS(run, status, failure, summary, hosts, findings, notices, runs, qualification)
+  std::optional<Verdict> verdict;  // Only with a rendering failure.
+  MNDIAG_FIELDS(run, status, failure, summary, hosts, findings, notices, runs, qualification, verdict)
+
+  // As for a Report.
+  void set_unsaved(Failure cause);
 
   [[nodiscard]] std::string_view command() const { return qualification ? "qualify" : "sweep"; }
 };

@@ -131,7 +131,7 @@ std::string next_steps_text(const std::vector<std::string>& steps, const Style& 
   return text.empty() ? "" : "\nWhat to do next\n" + text + and_more(seen.size());
 }
 
-std::string failure_text(const Failure& failure, const Style& style) {
+std::string failure_text(const Failure& failure, const Style& style, bool has_verdict) {
   if (failure.stage == Stage::usage) {
     return paragraph("mndiag: ", failure.message, style) + paragraph("", failure.next_step, style);
   }
@@ -147,11 +147,14 @@ std::string failure_text(const Failure& failure, const Style& style) {
     rows.push_back({std::string(name_of(problem.first)),
                     (hosts.empty() ? "" : fold_host_names(hosts) + ": ") + problem.second});
   }
-  return "mndiag could not finish, so there is no verdict.\n\n" + columns(rows, style, 2) +
-         next_steps_text(steps, style);
+  return (has_verdict ? "mndiag reached a verdict, but could not save it.\n\n"
+                      : "mndiag could not finish, so there is no verdict.\n\n") +
+         columns(rows, style, 2) + next_steps_text(steps, style);
 }
 
 std::string result_table(const Report& report, const Style& style) {
+  if (const Report judged = report.verdict ? report.as_judged() : Report{}; judged.status && report.failure)
+    return result_table(judged, style) + "\n" + failure_text(*report.failure, style, true);
   const std::string details =
       findings_text(report.findings, style) + notices_text(report.notices, style) +
       (report.run.dir.empty() ? "" : fmt::format("\nRun folder: {}\n", printable(report.run.dir)));

@@ -12,7 +12,7 @@ std::string result_table(const Report& report, const Style& style);
 std::string verdict_rows(const Report& report, const Style& style);
 
 // What went wrong on which hosts, and what to do next.
-std::string failure_text(const Failure& failure, const Style& style);
+std::string failure_text(const Failure& failure, const Style& style, bool has_verdict = false);
 
 // What a person should do about a verdict, with repetitions.
 std::vector<std::string> steps_after(const Report& report);

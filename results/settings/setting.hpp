@@ -10,14 +10,10 @@
 
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
+#include "results/model/units.hpp"
+#include "results/settings/toml_text.hpp"
 
 namespace mndiag {
-
-// What is wrong, before the file's name is added.
-struct SettingMistake : std::runtime_error {
-  SettingMistake(const toml::source_region& where, std::string_view what)
-      : std::runtime_error(fmt::format("line {}: {}", where.begin.line, what)) {}
-};
 
 // A value in the file, which knows its name and its line.
 struct Setting {
@@ -62,15 +58,10 @@ struct Setting {
   [[nodiscard]] double seconds(double least = 0) const {
     constexpr double year = 365 * 24 * 3600;
     if (!node.is_string()) return number(least, year);
-    static const std::map<std::string, double, std::less<>> units{{"", 1},     {"s", 1},    {"m", 60},
-                                                                  {"min", 60}, {"h", 3600}, {"d", 24 * 3600}};
-    const std::string written = lower_case(text());
-    const std::size_t digits = std::min(written.find_first_not_of("0123456789. "), written.size());
-    const auto count = parse_real(trim(written.substr(0, digits)));
-    const auto unit = units.find(trim(std::string_view(written).substr(digits)));
-    if (!count || unit == units.end() || *count * unit->second < least || *count * unit->second > year)
+    const auto time = parse_duration(text());
+    if (!time || *time < least || *time > year)
       must_be(fmt::format(R"(a time from {} s to a year, such as "90s", "30m", "2h" or "7d")", least));
-    return *count * unit->second;
+    return *time;
   }
 
   // An array, or one text that is split as a shell would.
@@ -96,18 +87,7 @@ struct Setting {
 inline void read_settings(std::string_view text, const std::string& file, const std::string& next_step,
                           const Setting::Reader& read) {
   try {
-    // The parser takes a level of its stack for each part of a dotted key.
-    constexpr std::ptrdiff_t most_dots = 1000;
-    for (toml::source_index number = 1; const auto line : split(text, '\n')) {
-      if (std::ranges::count(line, '.') > most_dots)
-        throw SettingMistake({{number, 1}}, fmt::format("it is past the limit of {} dots", most_dots));
-      ++number;
-    }
-    try {
-      read({"the file", toml::parse(text)});
-    } catch (const toml::parse_error& error) {
-      throw SettingMistake(error.source(), printable(error.description()));
-    }
+    read({"the file", parse_toml(text)});
   } catch (const SettingMistake& mistake) {
     throw_usage(fmt::format("{}, {}", file, mistake.what()), next_step);
   }

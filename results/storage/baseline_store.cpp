@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "results/model/text.hpp"
 #include "results/rendering/document.hpp"
@@ -33,7 +34,7 @@ std::filesystem::path existing_baseline_file(const std::filesystem::path& state_
   if (std::filesystem::exists(file, error) || error) return file;
   const auto names = baseline_names(state_dir);
   throw_usage(fmt::format("there is no baseline {} in {}{}", quote(name), printable(state_dir.string()),
-                          names.empty() ? "" : fmt::format("; did you mean '{}'?", nearest(name, names))),
+                          suggestion(name, names)),
               "'mndiag baseline list' shows the baselines, and 'mndiag baseline save NAME RUN' makes one.");
 }
 
@@ -66,6 +67,14 @@ baselines::Baseline read_baseline(const std::filesystem::path& file) {
   throw CannotProceed(Stage::rendering, error.what(), "Check the permissions and the free space there.");
 }
 
+void back_up(const std::filesystem::path& file) try {
+  std::ifstream old(file, std::ios::binary);
+  if (!old) throw std::system_error(errno, std::generic_category(), "cannot back up " + file.string());
+  write_atomically(file.string() + ".old", std::string(std::istreambuf_iterator<char>(old), {}));
+} catch (const std::system_error& error) {
+  throw_unchanged_baseline(error);
+}
+
 void write_baseline(const std::filesystem::path& file, const baselines::Baseline& baseline) try {
   std::filesystem::create_directories(file.parent_path());
   write_atomically(file, rendering::document_text(to_json_value(baseline)));
@@ -96,8 +105,8 @@ baselines::Baseline load_baseline(const std::filesystem::path& state_dir, const 
 bool store_baseline(const std::filesystem::path& state_dir, const baselines::Baseline& baseline) {
   const auto file = baseline_file(state_dir, baseline.name);
   std::error_code absent;
-  const bool replaces = std::filesystem::copy_file(file, file.string() + ".old",
-                                                   std::filesystem::copy_options::overwrite_existing, absent);
+  const bool replaces = exists(file, absent);
+  if (replaces) back_up(file);
   write_baseline(file, baseline);
   return replaces;
 }

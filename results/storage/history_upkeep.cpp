@@ -34,12 +34,10 @@ void enter_folder(History& history, const std::filesystem::path& folder) {
         folder / "result.json", "triage", rendering::document_format_version,
         [&](const Json& json) { history.enter(filed(rendering::report_from_triage(json)), "triage"); });
   }
-  const Json document = read_result_document(folder);
-  const bool is_sweep = rendering::is_made_of_runs(document.at("command").get<std::string>());
-  if (is_sweep != (folder.parent_path().filename() == "sweeps"))
+  StoredResult result = read_result(folder);
+  if (std::holds_alternative<rendering::SweepReport>(result) != (folder.parent_path().filename() == "sweeps"))
     throw MalformedData("it is in the wrong folder");
-  is_sweep ? history.enter(filed(rendering::read_sweep_document(document)))
-           : history.enter(filed(rendering::report_from_document(document)));
+  std::visit([&](auto& one) { history.enter(filed(std::move(one))); }, result);
 }
 
 // Returns the file's new name, or nothing if it is sound.

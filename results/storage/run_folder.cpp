@@ -16,7 +16,7 @@
 namespace mndiag::storage {
 namespace {
 
-void write_or_fail(const std::filesystem::path& path, std::string_view contents) {
+void write_or_fail(const std::filesystem::path& path, const auto& contents) {
   try {
     write_atomically(path, contents);
   } catch (const std::system_error& error) {
@@ -101,7 +101,7 @@ void RunFolder::finish(const Plan& plan, const verdicts::RunFacts& facts, Report
   flush();
   if (!first_error_.empty())
     report.notices.push_back(fmt::format("The run folder is incomplete: {}.", first_error_));
-  write("result.json", rendering::result_text(report));
+  write_or_fail(path_ / "result.json", [&](const TextSink& sink) { rendering::write_result(report, sink); });
   save_plan(plan);
   write("facts.json", versioned_text(facts));
   if (facts.baseline) keep_baseline_with_run(path_, *facts.baseline);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <istream>
 #include <set>
 
 #include "results/model/text.hpp"
@@ -37,31 +38,69 @@ Folders finished_folders(const Folders& parents) {
   return folders;
 }
 
+constexpr std::size_t most_bytes_in_a_file = std::size_t{4} << 30U;
+constexpr std::size_t most_bytes_in_a_pipe = std::size_t{1} << 30U;
+
+// Returns what `parse` makes of the file's text.
+Json parse_file(const std::filesystem::path& file, std::string_view what,
+                const std::function<Json(std::istream&)>& parse) {
+  std::error_code ignored;
+  UserFile bytes(file, what, is_regular_file(file, ignored) ? most_bytes_in_a_file : most_bytes_in_a_pipe);
+  std::istream text(&bytes);
+  return parse(text);
+}
+
+// The elements of its member `list` go to `take` instead of `read`.
+void read_document(
+    const std::filesystem::path& file, std::string_view what, int newest_version,
+    const std::function<void(Json&)>& read, const std::string& list = "",
+    const std::function<void(const Json&)>& take = [](const Json&) {}) {
+  const auto refuse = [&](std::string_view cause) {
+    throw_usage(fmt::format("the {} {} cannot be read: {}", what, printable(file.string()), printable(cause)),
+                fmt::format("Name a {} that this version of mndiag, or an older one, wrote.", what));
+  };
+  try {
+    Json json = parse_file(file, what, [&](std::istream& text) { return parse_json(text, list, take); });
+    const int version = json.is_object() ? json.value("format_version", 0) : 0;
+    if (version < 1) refuse("it has no format_version");
+    if (version > newest_version)
+      refuse(fmt::format("its format_version is {}, from a newer mndiag", version));
+    read(json);
+  } catch (const MalformedData& error) {
+    refuse(error.what());
+  } catch (const Json::exception& error) {
+    refuse(error.what());
+  }
+}
+
+// Null for a result that cannot be read, which so counts as a run of its own: were it passed over, "last"
+// would be an older run's verdict.
+Json labels_of(const std::filesystem::path& folder) try {
+  const Json run = parse_file(result_file(folder), "result",
+                              [](std::istream& text) { return parse_json_member(text, "run"); });
+  return run.contains("labels") ? run["labels"] : Json();
+} catch (const MalformedData&) {
+  return nullptr;
+} catch (const CannotProceed& error) {
+  if (error.failure().stage == Stage::signal) throw;
+  return nullptr;
+}
+
 // Whether the run is part of something larger that is among `all`.
 bool is_part_of_another(const std::filesystem::path& folder, const Folders& all) {
   if (folder.parent_path().filename() == "triage") return false;
-  const Json document = read_result_document(folder);
-  return std::ranges::any_of(
-      std::array{"/run/labels/sweep", "/run/labels/isolates", "/run/labels/triage"}, [&](const char* label) {
-        const Json::json_pointer pointer(label);
-        return document.contains(pointer) && std::ranges::any_of(all, [&](const auto& other) {
-                 return other != folder && document[pointer] == other.filename().string();
-               });
-      });
+  const Json labels = labels_of(folder);
+  return std::ranges::any_of(std::array{"sweep", "isolates", "triage"}, [&](const char* label) {
+    return labels.contains(label) && std::ranges::any_of(all, [&](const auto& other) {
+             return other != folder && labels[label] == other.filename().string();
+           });
+  });
 }
 
 std::optional<std::int64_t> steps_before_last(const std::string& name) {
   const std::string lower = lower_case(name);
   if (lower == "last") return 0;
   return lower.starts_with("last~") ? parse_integer(lower.substr(5)) : std::nullopt;
-}
-
-void read_result(const std::filesystem::path& path, const std::function<void(Json&)>& read) {
-  read_stored_file(result_file(path), "result", rendering::document_format_version, [&](Json& json) {
-    if (json.value("command", "") != "run" && !rendering::is_made_of_runs(json.value("command", "")))
-      throw MalformedData("it is not the document of a run or a sweep");
-    read(json);
-  });
 }
 
 std::filesystem::path find_among(const Folders& all, const std::filesystem::path& state_dir,
@@ -124,39 +163,58 @@ std::filesystem::path find_evidence(const std::filesystem::path& state_dir, cons
               "Run 'mndiag attribute --record' first, with the same --state-dir.");
 }
 
-Json read_result_document(const std::filesystem::path& path) {
-  Json document;
-  read_result(path, [&](Json& json) { document = std::move(json); });
-  return document;
+StoredResult read_result(const std::filesystem::path& path) {
+  StoredResult result;
+  std::vector<Measurement> measurements;
+  // Room for more than the file can hold costs only addresses, while growing would for a moment double the
+  // memory.
+  constexpr std::size_t least_bytes_each = 128;
+  std::error_code is_pipe;
+  const std::uintmax_t bytes = file_size(result_file(path), is_pipe);
+  if (!is_pipe && bytes <= most_bytes_in_a_file) measurements.reserve(bytes / least_bytes_each);
+
+  std::optional<std::string> complaint;  // It waits for the format's version, which may explain it.
+  const auto take = [&](const Json& element) {
+    try {
+      if (!complaint) read_json_value(element, measurements.emplace_back());
+    } catch (const std::exception& error) {
+      complaint = error.what();
+    }
+  };
+  const auto read = [&](const Json& json) {
+    const std::string command = json.value("command", "");
+    if (command != "run" && !rendering::is_made_of_runs(command))
+      throw MalformedData("it is not the document of a run or a sweep");
+    if (complaint) throw MalformedData(*complaint);
+    if (command == "run") {
+      result.emplace<Report>(rendering::report_from_document(json)).measurements = std::move(measurements);
+    } else {
+      result = rendering::read_sweep_document(json);
+    }
+  };
+  read_document(result_file(path), "result", rendering::document_format_version, read, "measurements", take);
+  return result;
 }
 
 Report read_run(const std::filesystem::path& path) {
-  Report report;
-  read_result(path, [&](const Json& json) { report = rendering::report_from_document(json); });
-  return report;
+  StoredResult result = read_result(path);
+  if (auto* report = std::get_if<Report>(&result)) return std::move(*report);
+  throw_usage(fmt::format("{} is not the result of a single run", quote(path.string())),
+              "Name one of its runs.");
+}
+
+std::string read_without_measurements(const std::filesystem::path& file, std::string_view what) try {
+  return json_text(parse_file(
+      file, what, [](std::istream& text) { return parse_json(text, "measurements", [](const Json&) {}); }));
+} catch (const MalformedData& error) {
+  throw_usage(
+      fmt::format("the {} {} cannot be read: {}", what, quote(file.string()), printable(error.what())),
+      "Check the path and the file.");
 }
 
 void read_stored_file(const std::filesystem::path& file, std::string_view what, int newest_version,
                       const std::function<void(Json&)>& read) {
-  std::error_code is_pipe;
-  const std::uintmax_t size = std::filesystem::file_size(file, is_pipe);
-  const std::size_t most_bytes = is_pipe ? 64U << 20U : std::min<std::uintmax_t>(size, 1U << 30U);
-  const auto refuse = [&](std::string_view cause) {
-    throw_usage(fmt::format("the {} {} cannot be read: {}", what, printable(file.string()), printable(cause)),
-                fmt::format("Name a {} that this version of mndiag, or an older one, wrote.", what));
-  };
-  try {
-    Json json = parse_json(read_user_file(file, what, most_bytes));
-    const int version = json.is_object() ? json.value("format_version", 0) : 0;
-    if (version < 1) refuse("it has no format_version");
-    if (version > newest_version)
-      refuse(fmt::format("its format_version is {}, from a newer mndiag", version));
-    read(json);
-  } catch (const MalformedData& error) {
-    refuse(error.what());
-  } catch (const Json::exception& error) {
-    refuse(error.what());
-  }
+  read_document(file, what, newest_version, read);
 }
 
 }  // namespace mndiag::storage

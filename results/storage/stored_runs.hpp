@@ -4,9 +4,11 @@
 
 #include <filesystem>
 #include <functional>
+#include <variant>
 
 #include "results/model/json.hpp"
 #include "results/model/report.hpp"
+#include "results/rendering/sweep_report.hpp"
 
 namespace mndiag::storage {
 
@@ -24,9 +26,14 @@ std::filesystem::path find_result(const std::filesystem::path& state_dir, const 
 std::filesystem::path find_evidence(const std::filesystem::path& state_dir, const std::string& name);
 std::filesystem::path last_attribution_file(const std::filesystem::path& state_dir);
 
-// These take a folder or a file. The document's "command" is "run", "sweep" or "qualify".
-Json read_result_document(const std::filesystem::path& path);
+using StoredResult = std::variant<Report, rendering::SweepReport>;
+
+// These take a folder or a file.
+StoredResult read_result(const std::filesystem::path& path);
 Report read_run(const std::filesystem::path& path);
+
+// A JSON file's text, without any member "measurements", which is most of a large result.
+std::string read_without_measurements(const std::filesystem::path& file, std::string_view what);
 
 // Hands a JSON file to `read`, if its format_version is known. `read` may throw MalformedData.
 void read_stored_file(const std::filesystem::path& file, std::string_view what, int newest_version,

@@ -27,20 +27,6 @@ void add_stage_traces(const rendering::SweepReport& sweep, const std::vector<std
   }
 }
 
-using StoredResult = std::variant<Report, rendering::SweepReport>;
-
-StoredResult read_run_or_sweep(const std::filesystem::path& file) {
-  StoredResult result;
-  read_stored_file(file, "result", rendering::document_format_version, [&](const Json& json) {
-    if (rendering::is_made_of_runs(json.value("command", ""))) {
-      result = rendering::read_sweep_document(json);
-    } else {
-      result = rendering::report_from_document(json);
-    }
-  });
-  return result;
-}
-
 }  // namespace
 
 std::vector<Record> eventful_records(const std::filesystem::path& folder) {
@@ -110,14 +96,17 @@ rendering::ResultView read_view(const std::filesystem::path& file) {
         const auto folder = own_folder(result.run, file);
         return stored_view(std::forward<decltype(result)>(result), folder);
       },
-      read_run_or_sweep(file));
+      read_result(file));
 }
 
 std::vector<Report> read_baseline_runs(const std::filesystem::path& file) {
-  StoredResult result = read_run_or_sweep(file);
-  if (auto* report = std::get_if<Report>(&result)) return {std::move(*report)};
-  const auto& sweep = std::get<rendering::SweepReport>(result);
+  StoredResult result = read_result(file);
   std::vector<Report> runs;
+  if (auto* report = std::get_if<Report>(&result)) {
+    runs.push_back(std::move(*report));
+    return runs;
+  }
+  const auto& sweep = std::get<rendering::SweepReport>(result);
   if (sweep.run.drills.empty() && sweep.status && sweep.status != Status::Fail) {
     for (const auto& run : sweep.runs) {
       if (run.status == Status::Pass) runs.push_back(read_run(folder_of(run, own_folder(sweep.run, file))));

@@ -48,11 +48,12 @@ void CoverageLog::add(const Report& run) {
       if (memory_bytes[figure.from] > 0)
         lower_to(host.memory_percent,
                  100 * figure.value * 0x1p20 / static_cast<double>(memory_bytes[figure.from]));
-    } else if (traits.is_local && figure.testcase.starts_with("gemm_")) {
-      host.types.insert(figure.testcase.substr(figure.testcase.find('_') + 1));
+    } else if (traits.is_local && figure.testcase.text().starts_with("gemm_")) {
+      host.types.insert(figure.testcase.text().substr(figure.testcase.text().find('_') + 1));
     } else if (figure.testcase == "each_adapter") {
       host.network_senders.insert(figure.from);
-    } else if (traits.measures_transfers && !figure.to.empty() && !figure.testcase.ends_with("_retest")) {
+    } else if (traits.measures_transfers && !figure.to.empty() &&
+               !figure.testcase.text().ends_with("_retest")) {
       host.pairs.emplace(figure.from, figure.to);
     } else if (figure.statistic == "busbw" && memory_bytes.size() > 1) {
       for (const auto& member : run.hosts) hosts_[member.name].collectives.insert(figure.testcase);

@@ -103,6 +103,7 @@ std::string values_among(HostSpan hosts, const ValuesOf& add_values) {
 }  // namespace
 
 void TriageResult::set_failure(Failure cause) {
+  if (status && cause.stage == Stage::rendering && !layers.empty()) verdict = {*status};
   status.reset();
   failure = std::move(cause);
 }

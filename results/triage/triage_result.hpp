@@ -48,9 +48,10 @@ struct TriageResult {
   std::vector<std::string> runs;
   std::vector<std::string> notices;
   Backend backend = Backend::cuda;
+  std::optional<Verdict> verdict;  // Only with a rendering failure. It has no hosts.
   MNDIAG_FIELDS(backend, id, started, ended, archive, status, failure, first_bad_layer, isolated, layers,
                 next_steps, tuning, rollback, hosts, environment, differences, baseline, changes,
-                measurements, runs, notices)
+                measurements, runs, notices, verdict)
 
   // Withdraws the verdict, and keeps what was found.
   void set_failure(Failure cause);

@@ -92,7 +92,8 @@ Json triage_document(const TriageResult& result) {
 }
 
 std::string triage_text(const TriageResult& result, const rendering::Style& style) {
-  if (result.failure && result.layers.empty()) return rendering::failure_text(*result.failure, style);
+  if (result.failure && result.layers.empty())
+    return rendering::failure_text(*result.failure, style, result.verdict.has_value());
   std::vector<Finding> findings;
   for (const auto& layer : result.layers) {
     for (const auto& finding : layer.findings)
@@ -103,7 +104,7 @@ std::string triage_text(const TriageResult& result, const rendering::Style& styl
          rendering::findings_text(findings, style) + changes_text(result, style) +
          rendering::notices_text(result.notices, style) +
          (result.archive.empty() ? "" : fmt::format("\nArchive: {}\n", printable(result.archive))) +
-         (result.failure ? "\n" + rendering::failure_text(*result.failure, style)
+         (result.failure ? "\n" + rendering::failure_text(*result.failure, style, result.verdict.has_value())
                          : rendering::next_steps_text(result.next_steps, style) +
                                section("Worth trying", result.tuning, style));
 }

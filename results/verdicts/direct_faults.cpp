@@ -51,8 +51,8 @@ Finding silence_of(const Subject& subject) {
   const auto& silent = *subject.first<record::Silent>();
   return finding_of(
       FaultCode::hang,
-      fmt::format("its process {} for {:.0f} s during {}", silent.stopped ? "was stopped" : "was silent",
-                  silent.seconds, silent.state.phase),
+      fmt::format("its process {}{} during {}", silent.stopped ? "was stopped" : "was silent",
+                  silent.seconds < 1 ? "" : fmt::format(" for {:.0f} s", silent.seconds), silent.state.phase),
       Scope::device, "Find what froze the process: look in dmesg for hung tasks or an Xid.");
 }
 
@@ -100,9 +100,17 @@ bool blame_lost_hosts(const RunRecords& evidence, Ledger& ledger) {
   });
   for (const auto& ranks : evidence.by_host(lost)) {
     const Subject& subject = evidence[ranks.front()];
-    ledger.enter(ranks, finding_of(FaultCode::unreachable,
-                                   "dropped out of the run: " + subject.first<record::HostLost>()->detail,
-                                   Scope::host));
+    Finding finding =
+        finding_of(FaultCode::unreachable,
+                   "dropped out of the run: " + subject.first<record::HostLost>()->detail, Scope::host);
+    if (const auto* doubt = subject.first<record::LossInDoubt>()) {
+      finding.message += ". That may not be its fault, since " + doubt->reason;
+      finding.next_step = "Check the network between the head and this host, and run again.";
+      finding.scope = Scope::ambiguous;
+      finding.part = FaultPart::network;
+      finding.remedy = Remedy::inspect;
+    }
+    ledger.enter(ranks, std::move(finding));
   }
   return !lost.empty();
 }
@@ -150,9 +158,9 @@ bool blame_missing_imex(const RunRecords& evidence, Ledger& ledger) {
 
 bool blame_direct_faults(const RunRecords& evidence, Ledger& ledger) {
   // What befalls every rank alike has a common cause, such as pkill or a scheduler.
-  const Ranks struck =
-      evidence.where([](const Subject& s) { return died_from_outside(s) || fell_silent(s); });
-  const bool all_alike = struck.size() > 1 && struck.size() == evidence.subjects().size();
+  const Ranks struck = evidence.everyone();
+  const bool all_alike = struck.size() > 1 && (evidence.where(died_from_outside) == struck ||
+                                               evidence.where(fell_silent) == struck);
 
   bool found = blame_lost_hosts(evidence, ledger);
   for (const auto& subject : evidence.subjects()) {

@@ -70,6 +70,26 @@ class Inference {
     return settle(failed, outnumbered_by_healthy(failed), describe_probe);
   }
 
+  // A daemon's end explains that of mpirun, unless that was killed too.
+  bool enter_launcher_losses(const std::function<bool(const record::LauncherLost&)>& counts) {
+    std::map<std::string, Ranks> by_daemon;
+    const record::LauncherLost* of_mpirun = nullptr;
+    for (const int rank : unfinished()) {
+      for (const auto* lost : evidence_[rank].all<record::LauncherLost>()) {
+        if (counts(*lost) && lost->on_this_host && !ledger_.is_blamed(rank))
+          by_daemon[lost->detail].push_back(rank);
+        if (counts(*lost) && !lost->on_this_host) of_mpirun = lost;
+      }
+    }
+    const auto finding = [](const std::string& detail, Scope scope) {
+      return finding_of(FaultCode::launcher_lost, detail + ". This is no verdict on the devices", scope);
+    };
+    for (const auto& [detail, ranks] : by_daemon) ledger_.enter(ranks, finding(detail, Scope::host));
+    if (of_mpirun != nullptr && (by_daemon.empty() || of_mpirun->from_outside))
+      ledger_.warn({}, finding(of_mpirun->detail, Scope::ambiguous));
+    return !by_daemon.empty() || of_mpirun != nullptr;
+  }
+
   [[nodiscard]] Ranks with_failed_probes() const {
     const bool stalled = !evidence_.where([](const Subject& s) { return s.has<record::Stall>(); }).empty();
     return candidates([&](const Subject& subject) {
@@ -182,15 +202,7 @@ class Inference {
   }
 
   bool lost_launcher() {
-    const Ranks ranks =
-        candidates([](const Subject& subject) { return subject.has<record::LauncherLost>(); });
-    if (ranks.empty()) return false;
-    const auto& lost = *evidence_[ranks.front()].first<record::LauncherLost>();
-    const Finding finding =
-        finding_of(FaultCode::launcher_lost, lost.detail + ". This is no verdict on the devices",
-                   lost.on_this_host ? Scope::host : Scope::ambiguous);
-    lost.on_this_host ? ledger_.enter(ranks, finding) : ledger_.warn({}, finding);
-    return true;
+    return enter_launcher_losses([](const record::LauncherLost&) { return true; });
   }
 
   bool exits() {
@@ -322,6 +334,11 @@ class Inference {
 }  // namespace
 
 void infer_fault(const RunRecords& evidence, Ledger& ledger) { Inference(evidence, ledger).run(); }
+
+void report_killed_launchers(const RunRecords& evidence, Ledger& ledger) {
+  if (std::ranges::count(ledger.findings(), FaultCode::launcher_lost, &Finding::code) == 0)
+    Inference(evidence, ledger).enter_launcher_losses(&record::LauncherLost::from_outside);
+}
 
 Ranks ranks_with_failed_probes(const RunRecords& evidence, Ledger& ledger) {
   return Inference(evidence, ledger).with_failed_probes();

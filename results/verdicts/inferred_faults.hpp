@@ -8,6 +8,9 @@ namespace mndiag::verdicts {
 // only if the evidence sets it apart from the rest; otherwise the candidates are suspects.
 void infer_fault(const RunRecords& evidence, Ledger& ledger);
 
+// That mpirun or a daemon was killed is a fault of its own, whatever else explains the run.
+void report_killed_launchers(const RunRecords& evidence, Ledger& ledger);
+
 // Those that infer_fault() would blame or suspect for their probes.
 Ranks ranks_with_failed_probes(const RunRecords& evidence, Ledger& ledger);
 

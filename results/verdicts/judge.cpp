@@ -147,6 +147,7 @@ Report judge_records(const Plan& plan, std::span<const Record> records) {
   for (const auto launch : launches) {
     if (!explained) infer_fault(RunRecords(plan, launch), ledger);
   }
+  if (explained) report_killed_launchers(RunRecords(plan, launches.back()), ledger);
   auto reasons = reasons_not_to_pass(evidence, RunRecords(plan, launches.back()), ledger);
   nvidia_log.withhold_passes(reasons);
 
@@ -194,6 +195,7 @@ Report judge(const Plan& plan, std::span<const Record> records, const RunFacts& 
   Report report = judge_records(plan, facts.launched ? records : std::span<const Record>());
   if (!facts.launched) report = {.findings = std::move(report.findings), .hosts = std::move(report.hosts)};
   report.run = facts.run;
+  report.timings = facts.timings;
   report.run.backend = plan.hosts.empty() ? facts.run.backend : plan.backend;
   report.notices.insert(report.notices.begin(), facts.notices.begin(), facts.notices.end());
   if (facts.failure) report.set_failure(*facts.failure);

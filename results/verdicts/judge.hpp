@@ -19,7 +19,8 @@ struct RunFacts {
   std::optional<baselines::Baseline> baseline;
   baselines::BaselineTerms baseline_terms;
   std::optional<IsolationResult> isolation;
-  MNDIAG_FIELDS(run, failure, launched, notices, baseline, baseline_terms, isolation)
+  std::vector<StageTime> timings;
+  MNDIAG_FIELDS(run, failure, launched, notices, baseline, baseline_terms, isolation, timings)
 };
 
 // A pure function, in which the order of different ranks' records does not matter. Nothing changes a verdict

@@ -57,10 +57,10 @@ void add_transfers(const RunRecords& evidence, const Subject& subject, const Out
                    Report& report) {
   for (const auto* transfer : subject.all<record::Transferred>()) {
     Measurement measurement = measurement_of(evidence, subject.rank, transfer->figure);
-    if (transfer->retest) measurement.testcase += "_retest";
+    if (transfer->retest) measurement.testcase = transfer->figure.testcase + "_retest";
     if (transfer->outcome == TransferOutcome::verified) {
       measurement.outlier = outliers.contains(&transfer->figure);
-      report.measurements.push_back(std::move(measurement));
+      report.measurements.push_back(measurement);
       ++report.coverage.measured;
     } else if (transfer->outcome != TransferOutcome::skipped) {
       report.failed_transfers.push_back({measurement.testcase, measurement.from, measurement.to,

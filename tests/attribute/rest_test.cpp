@@ -243,6 +243,16 @@ TEST_F(RestService, MoreClientsThanItServesAtOnceWaitTheirTurn) {
   }
 }
 
+TEST_F(RestService, IdleClientsWithoutATokenHoldUpNobody) {
+  start({.header_time = std::chrono::hours(1)});
+  std::vector<os::Descriptor> idle;
+  for (int i = 0; i < 400; ++i)
+    idle.push_back(connect_and_send(i % 2 == 0 ? "" : "GET /v1/attempts HTTP/1.1\r\n"));
+  EXPECT_EQ(curl("/v1/attempts").status, 200);
+  char byte = 0;
+  EXPECT_LE(recv(idle.front().get(), &byte, 1, 0), 0);
+}
+
 TEST_F(RestService, ItDoesNotStartWithUnsafeOrWrongSettings) {
   const auto complaint = [](const attribution::HttpServiceOptions& options) -> std::string {
     try {

@@ -264,5 +264,17 @@ TEST(EventStore, AFloodDisplacesOnlyItsOwnKindWhateverTheOrder) {
   EXPECT_EQ(kept({0, 1, 2}), kept({2, 1, 0}));
 }
 
+TEST(Input, WhatUnpacksWithoutEndIsGivenUpAndWhatCameFirstCounts) {
+  const std::string member =
+      packed({{"", std::string(1U << 24U, '.')}}, ARCHIVE_FILTER_ZSTD, ARCHIVE_FORMAT_RAW);
+  std::string bomb;
+  for (int i = 0; i < 10'000; ++i) bomb += member;
+  const LogFolder folder({{"node7/a.gz", gzipped(lost_gpu)}, {"node7/b.zst", bomb}});
+  const attribution::Attribution result = folder.attribution();
+  EXPECT_EQ(label_of(result), "unknown gpu node7 79");
+  EXPECT_THAT(attribution::attribution_text(result, {.width = 1000}, false),
+              HasSubstr("unpacks to more than the limit"));
+}
+
 }  // namespace
 }  // namespace mndiag

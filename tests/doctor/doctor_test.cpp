@@ -89,5 +89,23 @@ TEST_F(Doctor, TheHeadsProblemsAreNotTheHosts) {
   EXPECT_TRUE(refused.json.at("status").is_null());
 }
 
+TEST_F(Doctor, ItWritesReportsAndAFailureReplacesThem) {
+  start_hosts(2);
+  on("node02", "kill $(cat /run/sshd.pid)");
+  const Arguments doctor =
+      with(doctor_on("node[01-02]"), {"--output", "json=~/d.json", "--output", "junit=~/d.xml", "--output",
+                                      "prometheus=~/d.prom", "--output", "html=~/d.html"});
+  const Result run = mndiag(doctor);
+  EXPECT_EQ(parse_json(os::read_small_file(home() / "d.json")), run.json);
+  EXPECT_THAT(os::read_small_file(home() / "d.xml"), ::testing::ContainsRegex("name=.node02.[^>]*><failure"));
+  EXPECT_THAT(os::read_small_file(home() / "d.prom"),
+              ::testing::ContainsRegex("command=.doctor.,host=.node01.,status=.pass[^ ]* 1"));
+  EXPECT_THAT(os::read_small_file(home() / "d.html"), HasSubstr("doctor on 3 hosts"));
+
+  EXPECT_EQ(mndiag(with(doctor, {"--env", "no value"})).status, 2);
+  EXPECT_THAT(os::read_small_file(home() / "d.xml"),
+              ::testing::AllOf(HasSubstr("<error"), Not(HasSubstr("node01"))));
+}
+
 }  // namespace
 }  // namespace mndiag::test

@@ -1,3 +1,5 @@
+#include <fstream>
+
 #include "results/model/text.hpp"
 #include "tests/end_to_end/cpu_runs.hpp"
 
@@ -81,6 +83,106 @@ TEST(CommandLine, TheProgramLinksNeitherMpiNorCuda) {
       os::run_and_capture({.arguments = {"ldd", MNDIAG_BUILD_DIR "/bin/mndiag"}}, os::Seconds(60)).output;
   EXPECT_THAT(libraries, HasSubstr("libssh"));
   EXPECT_THAT(libraries, Not(::testing::ContainsRegex("libmpi|libcu[bd]|libnccl|libnvidia")));
+}
+
+TEST(CommandLine, DurationsAndSizesTakeUnits) {
+  const Arguments plan{"--hostList", "a", "--dry-run", "--json"};
+  const Json nccl = mndiag_here(with(plan, {"-r", "nccl", "-p", "time_to_run=10m;max_bytes=1G;min_bytes=64",
+                                            "--timeout", "1h30m"}))
+                        .json;
+  EXPECT_EQ(nccl["run"]["parameters"]["nccl.time_to_run"], 600);
+  EXPECT_EQ(nccl["run"]["parameters"]["nccl.max_bytes"], 1U << 30U);
+  EXPECT_EQ(nccl["run"]["parameters"]["nccl.min_bytes"], 64);
+  EXPECT_EQ(nccl["dry_run"]["timeout"], 5400);
+  for (const char* size : {"bufferSize=1G", "bufferSize=1024"})
+    EXPECT_EQ(mndiag_here(with(plan, {"-r", "mnnvbandwidth", "-p", size}))
+                  .json["run"]["parameters"]["mnnvbandwidth.bufferSize"],
+              1024);
+  EXPECT_THAT(mndiag_here(with(plan, {"-p", "time_to_run=1G"})).failure(), HasSubstr("a time such as 10m"));
+  EXPECT_EQ(mndiag_here({"history", "--days", "2w"}).status, 0);
+}
+
+TEST(CommandLine, OnlyWhatIsCloseIsSuggested) {
+  for (const Arguments& far : {Arguments{"-r", "3"},
+                               {"diag"},
+                               {"--gpus"},
+                               {"-p", "fan=1"},
+                               {"--hostList", "a", "--tolerate", "heat"}}) {
+    const Result result = mndiag_here(far);
+    EXPECT_EQ(result.status, 2);
+    EXPECT_THAT(result.err, ::testing::AllOf(HasSubstr("there is no"), Not(HasSubstr("did you mean"))));
+  }
+  EXPECT_THAT(mndiag_here({"hlep"}).err, HasSubstr("did you mean 'help'"));
+  EXPECT_THAT(mndiag_here({"attr"}).err, HasSubstr("did you mean 'attribute'"));
+}
+
+TEST(CommandLine, EveryHelpFitsATerminalAndHasExamplesThatParse) {
+  EXPECT_EQ(mndiag_here({"mndiag", "--hostList", "a", "--dry-run"}).status, 0);
+  EXPECT_EQ(mndiag_here({"help"}).out, mndiag_here({"--help"}).out);
+  const std::string commands = mndiag_here({"complete", ""}).out;
+  for (const auto command : words(commands)) {
+    const std::string help = mndiag_here({"help", std::string(command)}).out;
+    EXPECT_THAT(help, HasSubstr("Examples:\n  mndiag ")) << command;
+    for (const auto line : split(help, '\n')) {
+      EXPECT_LE(line.size(), 80U) << line;
+      // The program's name stays, as it may.
+      if (line.starts_with("  mndiag ")) {
+        EXPECT_EQ(mndiag_here(with(split_command(line), {"--version"})).status, 0) << line;
+      }
+    }
+  }
+}
+
+TEST(CommandLine, ALongDottedKeyIsRefusedInEveryTomlFile) {
+  const os::ScratchFolder folder;
+  const std::string file = folder.path() / "file.toml";
+  const auto dotted = [](const std::string& part, int parts) {
+    return join(std::vector<std::string>(parts, part), ".");
+  };
+  std::string nested;
+  for (int level = 0; level < 120; ++level) nested += dotted("a", 900) + " = [\n{";
+  for (const std::string& text :
+       {dotted("a", 100'000) + " = 1\n", "[" + dotted("\",\" ", 50'000) + "]\n", nested}) {
+    std::ofstream(file) << text;
+    for (const Arguments& command : {Arguments{"list", "--config"},
+                                     {"repair", "--policy"},
+                                     {"attribute", "/dev/null", "--rules"},
+                                     {"list", "models", "--models"}})
+      EXPECT_THAT(mndiag_here(with(command, {file, "--json"})).failure(), HasSubstr("limit of 32 parts"))
+          << command.back();
+  }
+  std::ofstream(file) << "hostList = '"
+                      << "n[1-2].a.b" <<
+      [] {
+        std::string more;
+        for (int i = 3; i < 1000; ++i) more += ",n" + std::to_string(i) + ".a.b";
+        return more;
+      }() << "'\n";
+  EXPECT_EQ(mndiag_here({"--config", file, "--dry-run"}).status, 0);
+}
+
+TEST(CommandLine, ASignalEndsTheWaitForAFile) {
+  const os::ScratchFolder folder;
+  const std::string script =
+      R"(cd "$1"; mkfifo racks; "$0" --hostList a --racks racks --json & exec 3>racks; kill $!; wait $!)";
+  const Result result =
+      Running({.arguments = {"sh", "-c", script, MNDIAG_BUILD_DIR "/bin/mndiag", folder.path()}},
+              folder.path() / "command")
+          .finish();
+  EXPECT_EQ(result.status, 143);
+  EXPECT_EQ(result.json["failure"]["stage"], "signal");
+}
+
+TEST(CommandLine, ASweepByRackRefusesARackFileOfOtherHosts) {
+  const os::ScratchFolder folder;
+  const auto groups_by = [&](const std::string& racks) {
+    std::ofstream(folder.path() / "racks") << racks;
+    return mndiag_here({"sweep", "--hostList", "n[1-4]", "--group-by", "rack", "--racks",
+                        folder.path() / "racks", "--dry-run", "--json"});
+  };
+  EXPECT_THAT(groups_by("m[1-4] r1\n").failure(), HasSubstr("the rack file has none of these hosts"));
+  EXPECT_EQ(json_text(groups_by("r1 n[1,3].site\nr2 n[2,4].site\n").json["dry_run"]["groups"]),
+            R"([["n1","n3"],["n2","n4"]])");
 }
 
 }  // namespace

@@ -105,5 +105,17 @@ TEST_F(Healthy, RanksWithoutAnAgentPrintTheirRecords) {
   EXPECT_THAT(run.out, HasSubstr(R"("type":"completed","cases":3)"));
 }
 
+class Timings : public OnCluster {};
+
+TEST_F(Timings, EachStageHasItsTimeAndAReplayTheSame) {
+  start_hosts(2);
+  const Result run = mndiag(cpu_run("node[01-02]", 2));
+  std::vector<std::string> stages;
+  for (const auto& timing : run.json.at("timings")) stages.push_back(timing["stage"]);
+  ASSERT_THAT(stages, ElementsAre("connect", "inventory", "reserve", "launch", "warm-up", "load", "cleanup"));
+  EXPECT_GT(run.json["timings"][5]["seconds"], 0);
+  EXPECT_EQ(mndiag({"show", "last", "--replay", "--json"}).json["timings"], run.json["timings"]);
+}
+
 }  // namespace
 }  // namespace mndiag::test

@@ -10,6 +10,11 @@ inline constexpr int stall_seconds = 4;
 // scripts/fault-matrix sets it, for every cell and for the limit on time.
 inline bool whole_matrix() { return !os::environment_variable("MNDIAG_WHOLE_FAULT_MATRIX").empty(); }
 
+inline std::string identifier(std::string_view text) {
+  const auto parts = words(text, " -");
+  return join({parts.begin(), parts.end()}, "_");
+}
+
 // Hosts on which a run can be held at a stage; see preloaded/gates.cpp.
 class GatedCluster : public OnCluster {
  protected:
@@ -36,6 +41,24 @@ class GatedCluster : public OnCluster {
   static Arguments light_run(const std::string& hosts, int seconds, int stall = stall_seconds) {
     return with(cpu_run(hosts, seconds), {"--stall-timeout", std::to_string(stall), "-p",
                                           "activities=gemm;freq=10;duty=0.01;gemm_size=64"});
+  }
+
+  // In the words of docs/faults.md.
+  void strike(const std::string& part, const std::string& action, const std::string& victim) {
+    const std::map<std::string, std::pair<std::string, std::string>> processes{
+        {"command", {"head", "^/mnt/build/bin/mndiag --hostList"}},
+        {"coordinator", {"head", "^/mnt/build/bin/mndiag --hostList"}},
+        {"remote_head", {"node03", "bin/mndiag head$"}},
+        {"agent", {victim, "bin/mndiag agent --lease [0-9.]*$"}},
+        {"sshd", {victim, "^sshd[-a-z]*: labuser"}},
+        {"mpirun", {"head", mpirun_pattern}},
+        {"daemon", {victim, daemon_pattern}},
+        {"rank", {victim, "^[^ ]*mndiag-workload-cpu --agent"}}};
+    if (action == "cut_off") return cluster_command({"cut", part == "host" ? victim : "head"});
+    const auto& [host, pattern] = processes.at(part);
+    // An agent is two processes. Both are stopped, but one must live to clean up.
+    on(host, fmt::format("kill -{} $(pgrep -U labuser {} -f '{}')", action == "killed" ? "KILL" : "STOP",
+                         part == "agent" && action == "killed" ? "-n" : "", pattern));
   }
 
   void expect_clean(os::Clock::time_point fault) {

@@ -81,9 +81,63 @@ TEST_F(Faults, TheHeadsDiskFillsUpDuringARun) {
   EXPECT_EQ(outcome_of(run), "18") << run;
   EXPECT_THAT(run.failure(), HasSubstr("No space left"));
   EXPECT_THAT(run.measurements("gemm"), SizeIs(2));
+  EXPECT_EQ(run.json["status"], nullptr);
+  EXPECT_EQ(run.json["verdict"]["status"], "Pass");
+  EXPECT_EQ(run.json["verdict"]["hosts"][1]["entities"][0]["status"], "Pass");
   expect_clean(fault);
   EXPECT_EQ(outcome_of(mndiag(with(light_run("node[01-02]", 1), {"--state-dir", "/run/small"}))), "18");
   expect_next_run_passes();
+}
+
+TEST_F(Faults, TheStateFolderVanishesAndTheTableStillHasTheVerdict) {
+  Arguments arguments = light_run("node[01-02]", 600);
+  std::erase(arguments, "--json");
+  Running running = start_mndiag(arguments);
+  await_load(2);
+  const std::string rank = pid_of_rank(1);
+  on("head", "mv /home/labuser/.local /home/labuser/gone");
+  on("node02", "kill -KILL " + rank);
+  const Result run = finish(running);
+  EXPECT_EQ(run.status, 18);
+  EXPECT_THAT(run.out, ::testing::ContainsRegex("node02 +0 +Fail"));
+  EXPECT_THAT(run.err, HasSubstr("cannot write"));
+}
+
+TEST_F(Faults, ASweepKeepsTheVerdictsOfGroupsThatItCouldNotSave) {
+  on("head", "mount -o X-mount.mkdir -t tmpfs -o size=512k,mode=777 small /run/small");
+  close_gate("node01.warm_up");
+  Running running = start_mndiag(
+      with({"sweep", "--group-size", "2", "--state-dir", "/run/small"}, light_run("node[01-02]", 1)));
+  await_gate("node01.warm_up");
+  on("head", "cat /dev/zero >/run/small/ballast || :");
+  open_gate("node01.warm_up");
+  const Result sweep = finish(running);
+  EXPECT_EQ(sweep.status, 18) << sweep;
+  EXPECT_EQ(sweep.json["status"], nullptr);
+  EXPECT_EQ(sweep.json["verdict"]["status"], "Pass");
+  EXPECT_EQ(sweep.json["summary"]["passed"], 2);
+}
+
+TEST_F(Faults, TheDaemonHasAHomeThoughTheCommandHadNone) {
+  Running running =
+      start(with({"env", "-u", "HOME", build_on_hosts + "/bin/mndiag"}, light_run("head", 600)));
+  await_load(1);
+  EXPECT_THAT(on("head", "tr '\\0' ' ' </proc/" + pid_of("head", daemon_pattern) + "/environ"),
+              HasSubstr("HOME=/home/labuser"));
+  on("head", "kill " + pid_of("head", "^[^ ]*bin/mndiag --hostList"));
+  EXPECT_EQ(finish(running).status, 143);
+}
+
+// Slurm then kills the epilog's process group.
+TEST_F(Faults, TheEpilogDoesNotReturnBeforeItsWorkHasLeftItsGroup) {
+  copy_file(std::filesystem::path(MNDIAG_SOURCE_DIR "/scripts/slurm/attribute-epilog"), state() / "epilog");
+  close_gate("head.setsid");
+  Running epilog = start({"env", "LD_PRELOAD=" + build_on_hosts + "/tests/faults/libgates.so",
+                          "SLURM_JOB_NODELIST=node01", state_on_hosts + "/epilog"});
+  await_gate("head.setsid");
+  EXPECT_EQ(on("head", "pgrep -c -U labuser -f '^[^ ]*sh /mnt/state/epilog$' || :"), "1");
+  open_gate("head.setsid");
+  EXPECT_EQ(epilog.finish().status, 0);
 }
 
 TEST_F(Faults, NobodyReadsTheOutput) {

@@ -19,11 +19,6 @@ struct Cell {
 
 void PrintTo(const Cell& cell, std::ostream* stream) { *stream << cell.name(); }
 
-std::string identifier(std::string_view text) {
-  const auto parts = words(text, " -");
-  return join({parts.begin(), parts.end()}, "_");
-}
-
 std::vector<Cell> documented_cells() {
   const std::string page = os::read_small_file(MNDIAG_SOURCE_DIR "/docs/faults.md");
   std::vector<Cell> cells;
@@ -68,23 +63,6 @@ class FaultMatrix : public GatedCluster, public ::testing::WithParamInterface<Ce
     if (stage == "launch" || stage == "warm_up")
       eventually("the victim's rank has started", [&] { return exists(newest_run() / "logs/rank-1.log"); });
   }
-
-  void strike(const Cell& cell) {
-    static const std::map<std::string, std::pair<std::string, std::string>> processes{
-        {"command", {"head", "^/mnt/build/bin/mndiag --hostList"}},
-        {"coordinator", {"head", "^/mnt/build/bin/mndiag --hostList"}},
-        {"remote_head", {"node03", "bin/mndiag head$"}},
-        {"agent", {"node02", "bin/mndiag agent --lease [0-9.]*$"}},
-        {"sshd", {"node02", "^sshd[-a-z]*: labuser"}},
-        {"mpirun", {"head", mpirun_pattern}},
-        {"daemon", {"node02", daemon_pattern}},
-        {"rank", {"node02", "^[^ ]*mndiag-workload-cpu --agent"}}};
-    if (cell.action == "cut_off") return cluster_command({"cut", cell.part == "host" ? "node02" : "head"});
-    const auto& [host, pattern] = processes.at(cell.part);
-    // An agent is two processes. Both are stopped, but one must live to clean up.
-    on(host, fmt::format("kill -{} $(pgrep -U labuser {} -f '{}')", cell.action == "killed" ? "KILL" : "STOP",
-                         cell.part == "agent" && cell.action == "killed" ? "-n" : "", pattern));
-  }
 };
 
 TEST_P(FaultMatrix, EndsAsDocumentedAndLeavesNothing) {
@@ -98,7 +76,7 @@ TEST_P(FaultMatrix, EndsAsDocumentedAndLeavesNothing) {
                                          {"--hostEngineAddress", has_remote_head ? "node03" : "localhost"}));
   await_stage(cell.stage);
   const auto fault = os::Clock::now();
-  strike(cell);
+  strike(cell.part, cell.action, "node02");
   if (cell.stage != "launch") open_gate(gate_of(cell.stage));
 
   const Result run = finish(running);

@@ -14,13 +14,15 @@
 #include "results/model/host_list.hpp"
 #include "results/model/mnub_log.hpp"
 #include "results/model/nccl_transport.hpp"
-#include "results/model/racks.hpp"
+#include "results/model/rack_file.hpp"
 #include "results/model/text.hpp"
+#include "results/model/units.hpp"
 #include "results/rendering/document_reader.hpp"
 #include "results/rendering/result_view.hpp"
 #include "results/rendering/sweep_report.hpp"
 #include "results/repair/fault_input.hpp"
 #include "results/repair/policy.hpp"
+#include "results/storage/stored_runs.hpp"
 #include "results/triage/nccl_choices.hpp"
 #include "results/triage/nccl_tests.hpp"
 #include "results/triage/perftest.hpp"
@@ -60,8 +62,10 @@ bool host_list(const std::string& text) {
     require(parse_host_list(host_list_text(hosts)).hosts.size() == hosts.size(),
             "a folded list has the same hosts");
   const std::string file = as_file(text);
-  const int as_files = int{accepts([&] { parse_host_list(contains(text, "@") ? "" : "@" + file); })} +
-                       int{accepts([&] { read_rack_file(file); })};
+  const int as_files =
+      int{accepts([&] { parse_host_list(contains(text, "@") ? "" : "@" + file); })} + int{accepts([&] {
+        read_rack_file(file, {{"n1"}, {"node02.site"}});
+      })};
   return accepted || as_files > 0;
 }
 
@@ -71,8 +75,12 @@ bool arguments(const std::string& text) {
   require(printable(text).find('\x1b') == std::string::npos, "printable text has no escape");
   accepts([&] { split_command(text); });
   int accepted = int{accepts([&] { attribution::parse_user_time(text, "--since"); })};
-  for (const auto& workload : catalogue::workloads())
-    accepted += int{accepts([&] { catalogue::resolve_parameters(workload, {text}); })};
+  accepted += int{parse_duration(text).has_value()} + int{parse_size(text).has_value()};
+  const auto& all = catalogue::workloads();
+  const auto named =
+      std::ranges::find_if(all, [&](const auto& workload) { return text.starts_with(workload.name); });
+  accepted +=
+      int{accepts([&] { catalogue::resolve_parameters(named != all.end() ? *named : all.front(), {text}); })};
   return accepted > 0;
 }
 
@@ -110,7 +118,7 @@ bool messages(const std::string& text) {
 
 bool documents(const std::string& text) {
   const bool is_result = accepts([&] {
-    const rendering::ResultView view{.report = rendering::report_from_document(parse_json(text))};
+    const rendering::ResultView view{.report = storage::read_run(as_file(text))};
     for (const auto name : names_of<rendering::Format>())
       rendering::render(view, *named<rendering::Format>(name));
   });

@@ -1,1 +1,1 @@
-mndiag_tests(reports_tests LABEL reports FOLDERS . USES test_cluster mndiag_storage)
+mndiag_tests(reports_tests LABEL reports FOLDERS . USES test_cluster mndiag_storage ${CMAKE_DL_LIBS})

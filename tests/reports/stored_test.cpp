@@ -1,5 +1,7 @@
 // The commands that read stored runs, and every format, through the real program and the formats' own
 // checkers.
+#include <dlfcn.h>
+
 #include <fstream>
 
 #include "results/rendering/document.hpp"
@@ -131,8 +133,8 @@ TEST_F(Stored, HostileTextStaysTextInEveryFormat) {
   const std::string hostile = "=cmd()\"'<script>alert(1)</script>]]>&\x1b[2J\n\\,;@x\xc2\x9b\xef\xbf\xbf\xff";
   const std::string shown = R"x(=cmd()"'<script>alert(1)</script>]]>&\x1b[2J\x0a\,;@x\xc2\x9b)x";
   Report report = slow_sender();
-  const auto rename = [&](std::string& name) {
-    if (name.starts_with("n2")) name.replace(0, 2, hostile);
+  const auto rename = [&](auto& name) {
+    if (const std::string& text = name; text.starts_with("n2")) name = hostile + text.substr(2);
   };
   for (auto& measurement : report.measurements) {
     rename(measurement.from);
@@ -277,6 +279,41 @@ TEST_F(Stored, CompareNamesWhatChanged) {
 
   store(MadeUpRun("nccl", 2, 1).all_reduce({1}).report, "3-a");
   EXPECT_EQ(run({"compare", "1-a", "3-a", "--json"}).json["mismatches"][0]["what"], "workload");
+}
+
+TEST_F(Stored, AnEmptyResultKeepsItsPlaceAndBlocksNoOther) {
+  store(six_gpus(everywhere(800)).report, "1-a");
+  std::ofstream(store(six_gpus(everywhere(800)).report, "2-a") + "/result.json").flush();
+  EXPECT_EQ(run({"show", "last~1", "--json"}).json["run"]["id"], "1-a");
+  EXPECT_THAT(run({"show", "last", "--json"}).failure(), HasSubstr("2-a/result.json"));
+}
+
+TEST_F(Stored, ABackupThatCannotBeWrittenLeavesTheOlderOneAndTheBaseline) {
+  store(six_gpus(everywhere(800)).report, "1-a");
+  for (const char* percent : {"20", "30"}) run({"baseline", "save", "good", "last", "--tolerance", percent});
+  const Result full = Running({.arguments = {"prlimit", "--fsize=500", MNDIAG_BUILD_DIR "/bin/mndiag",
+                                             "baseline", "save", "good", "last", "--state-dir", state_}},
+                              file("tool"))
+                          .finish();
+  EXPECT_EQ(full.status, 18) << full;
+  EXPECT_EQ(parse_json(os::read_small_file(state_ / "baselines/good.json"))["tolerance"], 0.3);
+  EXPECT_EQ(parse_json(os::read_small_file(state_ / "baselines/good.json.old"))["tolerance"], 0.2);
+}
+
+// Its share of the 512 MiB that scripts/benchmarks/large-result has for 2.6 million, beside the program
+// itself.
+TEST_F(Stored, AQuarterOfAMillionMeasurementsAreReadAndWrittenIn64MiB) {
+  if (dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") != nullptr)
+    GTEST_SKIP() << "a sanitizer needs more";
+  const std::string stored =
+      store(MadeUpRun("nvloom", 63, 8).pairs(everywhere(800)).report, "1-a") + "/result.json";
+  const std::string script =
+      R"(ulimit -d 65536; "$0" show "$1" --output json="$2" --output csv=/dev/null --output html=/dev/null && cmp "$1" "$2")";
+  const Result shown =
+      Running({.arguments = {"sh", "-c", script, MNDIAG_BUILD_DIR "/bin/mndiag", stored, file("copy")}},
+              file("tool"))
+          .finish();
+  EXPECT_EQ(shown.status, 0) << shown.err;
 }
 
 }  // namespace

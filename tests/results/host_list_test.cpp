@@ -70,7 +70,7 @@ TEST(HostList, NamesTheCauseOfARefusal) {
            {"ops@a", "not a host name"},
            {std::string(300, 'a'), "longer"},
            {"@/no/such/file", "No such file"},
-           {"@/dev/zero", "limit"},
+           {"@/dev/zero", "not text"},
        }) {
     EXPECT_THAT(usage_error_of([&list = text] { parse_host_list(list); }), HasSubstr(cause)) << text;
   }

@@ -1,12 +1,7 @@
 #include <gmock/gmock.h>
 
-#include <fstream>
-
-#include "orchestrator/system/machine.hpp"
-#include "results/model/racks.hpp"
 #include "results/rendering/table.hpp"
 #include "tests/results/scenario.hpp"
-#include "tests/results/usage_error.hpp"
 
 namespace mndiag {
 namespace {
@@ -75,22 +70,6 @@ TEST(HeatMap, MarksFailuresAndStaysSmall) {
   const std::string table = rendering::result_table(report, {});
   EXPECT_LT(split(table, '\n').size(), 110);
   for (const auto line : split(table, '\n')) EXPECT_LE(line.size(), 100) << line;
-}
-
-TEST(RackFile, IsReadAsPeopleSaveIt) {
-  const os::ScratchFolder folder;
-  const auto read = [&](const std::string& contents) {
-    std::ofstream(folder.path() / "racks") << contents;
-    return read_rack_file(folder.path() / "racks");
-  };
-  for (const char* contents :
-       {"n1 Rack 1\nn2 Rack 1\n", "\xef\xbb\xbfHost,Rack\r\n\"N1\",\"Rack 1\"\r\n\r\nn2,rack 1,\r\n",
-        "n[1,2]\tRack 1 # both", "sep=;\nn1;Rack 1\n;\nn2 = Rack 1"}) {
-    EXPECT_EQ(read(contents), (Dictionary{{"n1", "Rack 1"}, {"n2", "Rack 1"}})) << contents;
-  }
-  for (const char* contents : {"n1 a\nn2\n", "n1 a\nn1 b\n", "n1 a\nn2,b,c\n", "n1 a\nn$ b\n"}) {
-    EXPECT_THAT(usage_error_of([&] { read(contents); }), ::testing::HasSubstr("line 2")) << contents;
-  }
 }
 
 }  // namespace

@@ -336,7 +336,7 @@ TEST_F(RepairPlan, TheBreakerLimitsTheShareOfTheFleet) {
 
 TEST_F(RepairPlan, AMistakeInThePolicyIsNamedWithItsLine) {
   for (const auto& [mistake, message] : {std::pair{"limits.cooldown = 5", "'cooldown' is unknown"},
-                                         {"limits.cool_down = '5 weeks'", "must be a time"},
+                                         {"limits.cool_down = '5 moons'", "must be a time"},
                                          {"automatic.gpu = 'yes'", "must be true, false"},
                                          {"automatic.xid.x = true", "an Xid's number"},
                                          {"format_version = 2", "must be 1"},

@@ -89,5 +89,26 @@ TEST_F(ThroughSrun, OnlyTheJobsGpusAreTested) {
 }
 #endif
 
+class TriageOfAJob : public OnSlurm {};
+
+TEST_F(TriageOfAJob, TakesItsHostsAndItsLogAndLoadsNoneWhileItRuns) {
+  start_slurm(3);
+  const std::string job = submit(
+      "echo 'node02:7:7 [0] NCCL INFO Using network Socket'; echo 'node03:7:7 [0] NCCL INFO Using network "
+      "IB'; echo started; sleep 600",
+      {"--nodes=2", "--nodelist=node[02-03]"});
+  eventually("the job has started",
+             [&] { return contains(os::read_small_file(home() / ("slurm-" + job + ".out")), "started"); });
+  const Result triage =
+      mndiag({"triage", "--slurm-job", job, "--backend", "cpu", "--json", "--output", "junit=~/t.xml"});
+  ASSERT_EQ(triage.status, 0) << triage;
+  ASSERT_THAT(triage.json["hosts"], SizeIs(2));
+  EXPECT_EQ(triage.json["hosts"][0]["hostname"], "node02");
+  EXPECT_THAT(triage.json["runs"], IsEmpty());
+  EXPECT_THAT(triage.codes(), Contains(HasSubstr("socket-fallback node02"))) << triage;
+  EXPECT_THAT(os::read_small_file(home() / "t.xml"), HasSubstr("<failure"));
+  EXPECT_EQ(mndiag({"triage", "--slurm-job", "999", "--json"}).status, 2);
+}
+
 }  // namespace
 }  // namespace mndiag::test

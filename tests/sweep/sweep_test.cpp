@@ -32,7 +32,8 @@ class Sweeping : public OnCluster {
                           {"--stall-timeout", "100"}));
     eventually("a group has been recorded", [&] {
       const auto folders = storage::sweep_folders(stored());
-      return !folders.empty() && !storage::read_result_document(folders[0])["runs"].empty();
+      return !folders.empty() &&
+             !std::get<rendering::SweepReport>(storage::read_result(folders[0])).runs.empty();
     });
     return sweep;
   }

@@ -26,7 +26,7 @@ TEST(Parameters, RefusalsNameTheCause) {
            {"mnubergem.freq=3", "did you mean 'mnubergemm.freq'"},
            {"time_to_run=0", "from 1 to"},
            {"time_to_run=1.5", "whole number"},
-           {"time_to_run=3s", "'3s'"},
+           {"time_to_run=3x", "'3x'"},
            {"duty=nan", "'nan'"},
            {"duty=0,5", "'0,5'"},
            {"duty", "needs a value"},

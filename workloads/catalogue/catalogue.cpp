@@ -22,7 +22,8 @@ ParameterGroup mnubergemm() {
       .summary = "Pulsed FP32 GEMM, copies and all-reduce at the same time, with every result verified.",
       .parameters =
           {
-              {"time_to_run", integer, "3600", "Seconds of load, after start-up.", 1, thirty_days},
+              {"time_to_run", integer, "3600", "Seconds of load, after start-up.", 1, thirty_days,
+               Unit::seconds},
               {"freq", real, "10000", "GEMM pulses per second.", 1, 1'000'000},
               {"duty", real, "0.5", "The share of each period that the GEMM runs; 1 is a continuous burn.",
                0.01, 1},
@@ -67,7 +68,8 @@ ParameterGroup mnnvbandwidth() {
               {"testcasePrefixes", text, "",
                "Instead of testcase: every test case that starts with one of these."},
               {"bufferSize", integer, "",
-               "MiB for each transfer. By default 512, but 4 on a CPU and 1 with gpuPairs.", 1, 1 << 20},
+               "MiB for each transfer. By default 512, but 4 on a CPU and 1 with gpuPairs.", 1, 1 << 20,
+               Unit::mebibytes},
               {"testSamples", integer, "3", "Samples of 16 copies for each pair; 1 with gpuPairs.", 1, 1000},
               {"targetNumPairs", integer, "",
                "How many pairs to measure, or -1 for all. By default all up to 16 GPUs, and otherwise as "
@@ -78,7 +80,8 @@ ParameterGroup mnnvbandwidth() {
                .help = "Check that every pair can read each other's data, in rounds of disjoint pairs.",
                .choices = {"all"}},
               {"time_to_run", integer, "3600",
-               "A deadline in seconds, at which what has been measured is kept.", 1, thirty_days},
+               "A deadline in seconds, at which what has been measured is kept.", 1, thirty_days,
+               Unit::seconds},
               {"useMean", flag, "false", "Report the mean of the samples instead of their median."},
               {"skipVerification", flag, "false",
                "Has no effect: nothing passes unverified, and verifying is not timed."},
@@ -106,10 +109,12 @@ ParameterGroup nvloom() {
                .help = "These test cases, instead of a suite.",
                .choices = distinct(nvloom_cases(), &TestCase::name)},
               {"time_to_run", integer, "3600",
-               "Each test case repeats for (time_to_run - 30) / cases seconds, at least 1, in whole passes.",
-               1, thirty_days},
+               "Every test case runs once. Then each repeats, in whole passes, until it has had (time_to_run "
+               "- 30) / cases seconds, at least 1, or the time is up.",
+               1, thirty_days, Unit::seconds},
               {"buffer_size", integer, "",
-               "Bytes for each transfer. By default 536870912, but 4194304 on a CPU.", 4096, 0x1p40},
+               "Bytes for each transfer. By default 536870912, but 4194304 on a CPU.", 4096, 0x1p40,
+               Unit::bytes},
               {"iterations", integer, "16",
                "Timed copies in each measurement, or as many as fit in a quarter of a second.", 1, 10'000},
               {.name = "allocation_strategy",
@@ -135,13 +140,15 @@ ParameterGroup nccl() {
                .help = "Which operations run.",
                .choices = {"all_reduce", "all_gather", "reduce_scatter", "broadcast", "alltoall",
                            "sendrecv"}},
-              {"min_bytes", integer, "1024", "The first size.", 16, 0x1p32},
+              {"min_bytes", integer, "1024", "The first size.", 16, 0x1p32, Unit::bytes},
               {"max_bytes", integer, "",
-               "The last size. By default 1 GiB on a data-centre GPU and 4 MiB on a CPU.", 16, 0x1p32},
+               "The last size. By default 1 GiB on a data-centre GPU and 4 MiB on a CPU.", 16, 0x1p32,
+               Unit::bytes},
               {"step_factor", integer, "4", "Each size is this many times the one before.", 2, 1024},
               {"iterations", integer, "20", "Timed operations at each size.", 1, 100'000},
               {"time_to_run", integer, "3600",
-               "A deadline in seconds, at which what has been measured is kept.", 1, thirty_days},
+               "A deadline in seconds, at which what has been measured is kept.", 1, thirty_days,
+               Unit::seconds},
           },
       .traits = {.cases_parameter = "collectives"},
   };
@@ -168,7 +175,8 @@ ParameterGroup memory() {
       .parameters =
           {
               {"time_to_run", integer, "60",
-               "Seconds for which the patterns repeat. Each runs at least once.", 1, thirty_days},
+               "Seconds for which the patterns repeat. Each runs at least once.", 1, thirty_days,
+               Unit::seconds},
               {"size", size, "",
                "Bytes, as 512M or 20G, or a share of the free memory, as 50%. By default 90% on a GPU and "
                "256M on a CPU."},
@@ -192,7 +200,8 @@ ParameterGroup compute() {
       .parameters =
           {
               {"time_to_run", integer, "60",
-               "Seconds for which new inputs are tried. Each test case runs at least once.", 1, thirty_days},
+               "Seconds for which new inputs are tried. Each test case runs at least once.", 1, thirty_days,
+               Unit::seconds},
               all_of("testcase",
                      "The types to multiply in, of which those that a device lacks are waived, and the SMs' "
                      "own test.",
@@ -215,11 +224,12 @@ ParameterGroup hostcopy() {
       .parameters =
           {
               {"time_to_run", integer, "20",
-               "Seconds that the GPUs of a host share. Each copy runs at least three times.", 1, thirty_days},
+               "Seconds that the GPUs of a host share. Each copy runs at least three times.", 1, thirty_days,
+               Unit::seconds},
               all_of("testcase", "Which copies run.",
                      {"host_to_device", "device_to_host", "host_bidirectional"}),
               {"buffer_size", integer, "", "Bytes for each copy. By default 536870912, but 2097152 on a CPU.",
-               4096, 0x1p34},
+               4096, 0x1p34, Unit::bytes},
           },
       .traits = {.timing = Timing::duration,
                  .cases_parameter = "testcase",
@@ -262,8 +272,10 @@ const ParameterGroup& find_workload(std::string_view name) {
   }
   if (lower_case(trim(name)) == qualification)
     throw_usage("qualify is a command, and no workload", "Run 'mndiag qualify'.");
-  throw_usage(fmt::format("there is no workload {}; did you mean '{}'?", quote(name), nearest(name, names)),
-              "'mndiag list' shows the workloads.");
+  throw_usage(fmt::format("there is no workload {}{}", quote(name), suggestion(name, names)),
+              parse_integer(name) ? "'mndiag list' shows the workloads. For levels like those of dcgmi diag, "
+                                    "see 'mndiag qualify --help'."
+                                  : "'mndiag list' shows the workloads.");
 }
 
 WorkloadTraits traits_of(std::string_view workload) {

@@ -15,6 +15,9 @@ MNDIAG_ENUM(ParameterType, integer, real, flag, choice,
             size,  // Bytes, as 512M, or a percentage.
             text)
 
+// What a number counts. It may be given in other units of the same kind.
+enum class Unit { none, seconds, bytes, mebibytes };
+
 struct ParameterSpec {
   std::string name;
   ParameterType type = ParameterType::integer;
@@ -22,6 +25,7 @@ struct ParameterSpec {
   std::string help;
   double minimum = 0;
   double maximum = 0;
+  Unit unit = Unit::none;
   std::vector<std::string> choices;
   std::vector<std::string> unsupported;  // Choices of DCGM's that are refused by name.
 

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
+#include "results/model/units.hpp"
 #include "workloads/catalogue/nvidia_parameters.hpp"
 #include "workloads/catalogue/qualification.hpp"
 #include "workloads/catalogue/test_cases.hpp"
@@ -26,26 +26,41 @@ std::vector<const ParameterGroup*> all_groups() {
   return groups;
 }
 
+std::optional<double> number_in(Unit unit, std::string_view value) {
+  constexpr double mebibyte = 0x1p20;
+  switch (unit) {
+    case Unit::seconds: return parse_duration(value);
+    case Unit::bytes: return parse_size(value);
+    case Unit::mebibytes: return parse_size(value, mebibyte).value_or(-1) / mebibyte;
+    case Unit::none: break;
+  }
+  return parse_real(value);
+}
+
+// To follow "a whole number".
+std::string_view unit_text(Unit unit) {
+  switch (unit) {
+    case Unit::seconds: return " of seconds, or a time such as 10m,";
+    case Unit::bytes: return " of bytes, or a size such as 1G,";
+    case Unit::mebibytes: return " of MiB, or a size such as 1G,";
+    case Unit::none: break;
+  }
+  return "";
+}
+
 std::optional<std::string> canonical_number(const ParameterSpec& spec, std::string_view value) {
-  const auto number = parse_real(value);
+  const auto number = number_in(spec.unit, value);
   if (!number || *number < spec.minimum || *number > spec.maximum) return std::nullopt;
   if (spec.type == ParameterType::real) return fmt::format("{}", *number);
   const auto whole = static_cast<std::int64_t>(*number);
   return static_cast<double>(whole) == *number ? std::optional(std::to_string(whole)) : std::nullopt;
 }
 
-// K, M, G and T count in 1,024s, with or without B or iB, as they do for Slurm.
 std::string canonical_size(const std::string& name, std::string_view value) {
-  const std::string text = lower_case(value);
-  const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  const double number = parse_real(text.substr(0, digits)).value_or(0);
-  const std::string_view unit = trim(std::string_view(text).substr(digits));
-  if (unit == "%" && number > 0 && number <= 100) return fmt::format("{}%", number);
-
-  const std::size_t prefix = std::string_view("kmgt").find(unit.empty() ? ' ' : unit.front()) + 1;
-  const std::string_view rest = unit.substr(prefix > 0 ? 1 : 0);
-  const double bytes = number * std::pow(1024, prefix);
-  if ((rest.empty() || rest == "b" || (prefix > 0 && rest == "ib")) && bytes >= 4096 && bytes <= 0x1p50)
+  const double percent =
+      value.ends_with('%') ? parse_real(trim(value.substr(0, value.size() - 1))).value_or(0) : 0;
+  if (percent > 0 && percent <= 100) return fmt::format("{}%", percent);
+  if (const double bytes = parse_size(value).value_or(0); bytes >= 4096 && bytes <= 0x1p50)
     return std::to_string(static_cast<std::uint64_t>(bytes));
   throw_usage(fmt::format("{} must be a size from 4K, as 512M or 20G, or a share up to 100%, not {}", name,
                           quote(value)),
@@ -61,8 +76,7 @@ std::string canonical_choices(const ParameterSpec& spec, const std::string& name
     }
     const auto choice = std::ranges::find(spec.choices, lower_case(item), lower_case);
     if (choice == spec.choices.end()) {
-      throw_usage(fmt::format("{} has no choice {}; did you mean '{}'?", name, quote(item),
-                              nearest(item, spec.choices)),
+      throw_usage(fmt::format("{} has no choice {}{}", name, quote(item), suggestion(item, spec.choices)),
                   see_list);
     }
     if (std::ranges::count(chosen, *choice) == 0) chosen.push_back(*choice);
@@ -93,9 +107,9 @@ std::string canonical_value(const ParameterSpec& spec, const std::string& name,
     return canonical_choices(spec, name, *value);
   const auto number = canonical_number(spec, *value);
   if (!number) {
-    throw_usage(fmt::format("{} must be {} from {}, not {}", name,
+    throw_usage(fmt::format("{} must be {}{} from {}, not {}", name,
                             spec.type == ParameterType::integer ? "a whole number" : "a number",
-                            allowed_values(spec), quote(*value)),
+                            unit_text(spec.unit), allowed_values(spec), quote(*value)),
                 see_list);
   }
   return *number;
@@ -118,9 +132,7 @@ bool is_option_name(std::string_view name) {
   for (const auto* group : all_groups()) {
     for (const auto& spec : group->parameters) names.push_back(full_name(group->name, spec.name));
   }
-  throw_usage(
-      fmt::format("there is no parameter {}; did you mean '{}'?", quote(given), nearest(meant, names)),
-      see_list);
+  throw_usage(fmt::format("there is no parameter {}{}", quote(given), suggestion(meant, names)), see_list);
 }
 
 void require_consistency(const std::string& workload, const Dictionary& values) {

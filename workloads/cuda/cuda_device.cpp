@@ -71,11 +71,12 @@ std::vector<NumberType> number_types_of(int ordinal) {
   return {fp64, fp32, tf32, bf16, fp16, fp8};
 }
 
-int numa_node_of(int ordinal) {
-  constexpr auto host_numa_id = static_cast<cudaDeviceAttr>(134);  // From CUDA 12.2 on.
+int numa_node_of([[maybe_unused]] int ordinal) {
   int node = -1;
-  if (cudaDeviceGetAttribute(&node, host_numa_id, ordinal) != cudaSuccess)
+#if CUDART_VERSION >= 12020
+  if (cudaDeviceGetAttribute(&node, cudaDevAttrHostNumaId, ordinal) != cudaSuccess)
     static_cast<void>(cudaGetLastError());
+#endif
   return node;
 }
 

@@ -14,6 +14,7 @@ class CopyLoad {
   CopyLoad(Rank& rank, std::size_t bytes, unsigned max_blocks);
 
   void pump();
+  void poll() { lane_.poll(); }
   void drain() { lane_.drain(); }
   void close();
 

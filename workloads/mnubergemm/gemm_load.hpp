@@ -16,6 +16,8 @@ class GemmLoad {
 
   // Collects what has finished, and keeps the device supplied.
   void pump();
+  // Only collects.
+  void poll() { lane_.poll(); }
   void drain();
   // Products of one shape with no gaps, for a rate that can be compared between devices. The load must be
   // drained.

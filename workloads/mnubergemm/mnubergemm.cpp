@@ -54,11 +54,14 @@ class Mnubergemm {
  private:
   void run_load(Seconds duration) {
     const auto end = Clock::now() + duration;
+    pump_local_work();
+    // The last round may outlast the time, and more work would only hold it up.
+    const auto keep_up = [&] { Clock::now() < end ? pump_local_work() : collect_local_work(); };
     for (std::int64_t reductions = 1; reductions > stop_vote;) {
       const auto start = Clock::now();
       if (reduce_) reduce_->order(reductions);
       rank_.wait([&] {
-        pump_local_work();
+        keep_up();
         return reduce_ ? reduce_->pump() : Clock::now() >= std::min(start + round_time, end);
       });
       const auto now = Clock::now();
@@ -68,7 +71,7 @@ class Mnubergemm {
       const bool is_over = now >= end || (gemm_ && reduce_ && (end - now) * reductions < now - start);
       const std::int64_t vote =
           is_over ? stop_vote : std::clamp<std::int64_t>(std::llround(fitting), 1, 4 * reductions);
-      reductions = rank_.meet({.vote = vote_given_mismatches(vote)}, [&] { pump_local_work(); }).lowest_vote;
+      reductions = rank_.meet({.vote = vote_given_mismatches(vote)}, keep_up).lowest_vote;
     }
     if (gemm_) gemm_->drain();
     if (copy_) copy_->drain();
@@ -77,6 +80,11 @@ class Mnubergemm {
   void pump_local_work() {
     if (gemm_) gemm_->pump();
     if (copy_) copy_->pump();
+  }
+
+  void collect_local_work() {
+    if (gemm_) gemm_->poll();
+    if (copy_) copy_->poll();
   }
 
   [[nodiscard]] std::int64_t vote_given_mismatches(std::int64_t otherwise) const {

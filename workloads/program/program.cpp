@@ -3,6 +3,7 @@
 #include <cblas.h>
 #include <fmt/format.h>
 #include <mpi.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -21,10 +22,19 @@
 namespace mndiag::workload {
 namespace {
 
+// Open MPI waits for the other ranks by waking every 100 us, which takes the processors from those that it
+// waits for. This lets the kernel stretch those naps.
+void call_with_long_naps(const std::function<void()>& call) {
+  constexpr unsigned long slack_ns = 20'000'000;
+  prctl(PR_SET_TIMERSLACK, slack_ns);
+  call();
+  prctl(PR_SET_TIMERSLACK, 0UL);  // The default.
+}
+
 void start_mpi(const BackEnd& back_end) {
   const int required = back_end.streams_call_mpi ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED;
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, required, &provided);
+  call_with_long_naps([&] { MPI_Init_thread(nullptr, nullptr, required, &provided); });
   if (provided < required)
     throw DeviceError(ErrorSource::prerequisite, "this MPI cannot be called from several threads");
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -54,7 +64,7 @@ int run_under_agent(const BackEnd& back_end, const std::string& socket) {
     // Exiting would make mpirun kill the ranks that are still probing. The agent ends them all.
     while (true) pause();
   }
-  MPI_Finalize();
+  call_with_long_naps(MPI_Finalize);
   return EXIT_SUCCESS;
 }
 

@@ -12,6 +12,7 @@
 
 #include "workloads/rank/last_words.hpp"
 #include "workloads/rank/link.hpp"
+#include "workloads/rank/stop_witness.hpp"
 
 namespace mndiag::workload {
 namespace {
@@ -71,6 +72,8 @@ class AgentLink final : public Link {
     const auto first = next_message(std::chrono::minutes(1));
     if (!first) throw std::runtime_error("the agent gave no assignment");
     assignment_ = std::get<Assignment>(*first);
+    // In one call and without the lock, since the thread outlives this object.
+    witness_stops([socket = socket_] { send_line(socket, Continued{}); });
   }
 
   [[nodiscard]] const Assignment& assignment() const override { return assignment_; }

@@ -50,11 +50,14 @@ void Rank::checkpoint() {
   if (halted_ && Clock::now() >= resumed_until_) throw Halted();
 }
 
-void Rank::wait(const std::function<bool()>& done) {
+void Rank::wait(const std::function<bool()>& done) { wait(done, 20us, 2ms); }
+
+void Rank::wait(const std::function<bool()>& done, Clock::duration shortest_nap,
+                Clock::duration longest_nap) {
   const auto start = Clock::now();
   for (checkpoint(); !done(); checkpoint()) {
     std::unique_lock lock(mutex_);
-    woken_.wait_for(lock, std::clamp<Clock::duration>((Clock::now() - start) / 8, 20us, 2ms),
+    woken_.wait_for(lock, std::clamp((Clock::now() - start) / 8, shortest_nap, longest_nap),
                     [&] { return outcome_.has_value() && !halted_; });
   }
 }
@@ -65,12 +68,14 @@ Outcome Rank::meet(Arrival arrival, const std::function<void()>& meanwhile) {
   watch_.set_in_meeting(true);
   link_.send(std::move(arrival));
   std::optional<Outcome> outcome;
-  wait([&] {
+  const auto has_outcome = [&] {
     if (meanwhile) meanwhile();
     const std::scoped_lock lock(mutex_);
     outcome = std::exchange(outcome_, std::nullopt);
     return outcome.has_value();
-  });
+  };
+  // The outcome ends a nap, so a rank with nothing else to do need only look out for a halt.
+  meanwhile ? wait(has_outcome) : wait(has_outcome, 50ms, 50ms);
   watch_.set_in_meeting(false);
   return std::move(*outcome);
 }

@@ -74,6 +74,7 @@ class Rank {
   void resume_until(Clock::time_point deadline) { resumed_until_ = deadline; }
 
  private:
+  void wait(const std::function<bool()>& done, Clock::duration shortest_nap, Clock::duration longest_nap);
   void report_bootstrap();
   void keep_in_touch(const std::stop_token& stop);
 

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <condition_variable>
 
 #include "orchestrator/operations/attribute/request_body.hpp"
 #include "orchestrator/system/signals.hpp"
@@ -16,8 +17,11 @@
 namespace mndiag::attribution {
 namespace {
 
-// Each has a thread to itself, since an attribution can take seconds. The others wait in the kernel's queue.
-constexpr unsigned clients_at_once = 32;
+// Each connection has a thread. Only a request whose headers are accepted takes one of the turns, so clients
+// without the token hold up nobody; where they are too many, the oldest goes.
+constexpr std::ptrdiff_t requests_at_once = 32;
+constexpr std::ptrdiff_t most_strangers = 256;
+constexpr unsigned most_connections = 900;
 
 int socket_of(MHD_Connection* connection) {
   return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
@@ -55,6 +59,7 @@ MHD_Result send_reply(MHD_Connection* connection, RestReply reply) {
 
 // Closing with unread input resets the connection, and the client would never see why it was refused.
 void discard_input(int socket) {
+  shutdown(socket, SHUT_WR);
   std::array<char, 65536> unread{};
   for (const auto deadline = os::from_now(os::Seconds(2));
        os::Clock::now() < deadline && os::interruption() == 0;) {
@@ -82,21 +87,24 @@ class HttpServer::Clients {
   }
 
  private:
-  // Its connection's thread owns it, except that the deadline is under the mutex.
+  // Its connection's thread owns it, except that the first two members are under the mutex.
   struct Exchange {
     os::Clock::time_point deadline;
+    std::optional<os::Clock::time_point> stranger_since;  // Until it is let in or dropped.
+    bool has_turn = false;
     RestRequest request;
     std::optional<RequestBody> body;  // Once the headers are accepted.
   };
 
   // Unless it is lenient, version 1 empties a parameter that has a bare %, as in slurm-%j.out.
   MHD_Daemon* start(const os::Descriptor& listener) {
-    return MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, on_request, this,
-                            MHD_OPTION_LISTEN_SOCKET, fcntl(listener.get(), F_DUPFD_CLOEXEC, 0),  //
-                            MHD_OPTION_THREAD_POOL_SIZE, clients_at_once,                         //
-                            MHD_OPTION_CONNECTION_LIMIT, clients_at_once,                         //
-                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, 16 * limits_.header_bytes,        //
-                            MHD_OPTION_STRICT_FOR_CLIENT, -1,                                     //
+    return MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0,
+                            nullptr, nullptr, on_request, this, MHD_OPTION_LISTEN_SOCKET,
+                            fcntl(listener.get(), F_DUPFD_CLOEXEC, 0),                      //
+                            MHD_OPTION_CONNECTION_LIMIT, most_connections,                  //
+                            MHD_OPTION_NOTIFY_COMPLETED, on_completed, this,                //
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, 16 * limits_.header_bytes,  //
+                            MHD_OPTION_STRICT_FOR_CLIENT, -1,                               //
                             MHD_OPTION_NOTIFY_CONNECTION, on_connection, this, MHD_OPTION_END);
   }
 
@@ -105,13 +113,48 @@ class HttpServer::Clients {
                             MHD_ConnectionNotificationCode event) noexcept {
     auto& clients = *static_cast<Clients*>(self);
     const int socket = socket_of(connection);
-    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-      clients.allow(socket, clients.limits_.header_time);
-      return;
-    }
-    discard_input(socket);
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) return clients.admit(socket);
     const std::scoped_lock lock(clients.mutex_);
     clients.exchanges_.erase(socket);
+  }
+
+  void admit(int socket) {
+    const std::scoped_lock lock(mutex_);
+    exchanges_[socket] = {os::from_now(limits_.header_time), os::Clock::now()};
+    const auto arrival = [](const auto& entry) {
+      return entry.second.stranger_since.value_or(os::Clock::time_point::max());
+    };
+    if (std::ranges::count_if(exchanges_, [](const auto& entry) {
+          return entry.second.stranger_since.has_value();
+        }) <= most_strangers)
+      return;
+    auto& [oldest, exchange] = *std::ranges::min_element(exchanges_, {}, arrival);
+    exchange.stranger_since.reset();
+    shutdown(oldest, SHUT_RDWR);
+  }
+
+  void await_turn(Exchange& exchange) {
+    std::unique_lock lock(mutex_);
+    exchange.stranger_since.reset();
+    exchange.deadline = os::Clock::time_point::max();
+    turn_ended_.wait(lock, [this] { return turns_taken_ < requests_at_once; });
+    ++turns_taken_;
+    exchange.has_turn = true;
+  }
+
+  void end_turn(Exchange& exchange) {
+    if (!std::exchange(exchange.has_turn, false)) return;
+    exchange.body.reset();
+    const std::scoped_lock lock(mutex_);
+    --turns_taken_;
+    turn_ended_.notify_one();
+  }
+
+  // On the connection's own thread, however its request ends.
+  static void on_completed(void* self, MHD_Connection* connection, void** context,
+                           MHD_RequestTerminationCode /*why*/) noexcept {
+    if (*context != nullptr) static_cast<Clients*>(self)->end_turn(*static_cast<Exchange*>(*context));
+    discard_input(socket_of(connection));
   }
 
   // Called for the headers, for each piece of the body, and then for its end.
@@ -124,6 +167,10 @@ class HttpServer::Clients {
       *context = exchange = &clients.allow(socket_of(connection), clients.limits_.body_time);
       exchange->request = {method, path, query_of(connection), header_of(connection, "Authorization")};
       reply = clients.reply_to_headers(connection, *exchange);
+      if (!reply) {
+        clients.await_turn(*exchange);
+        clients.allow(socket_of(connection), clients.limits_.body_time);
+      }
     } else if (!exchange->body) {
       return MHD_NO;  // Its refusal was dropped, as the server is stopping.
     } else if (*piece_size != 0) {
@@ -173,6 +220,8 @@ class HttpServer::Clients {
   const RestApi& api_;
   RestLimits limits_;
   std::mutex mutex_;
+  std::condition_variable turn_ended_;
+  std::ptrdiff_t turns_taken_ = 0;
   std::map<int, Exchange> exchanges_;                               // By socket.
   std::unique_ptr<MHD_Daemon, decltype(&MHD_stop_daemon)> daemon_;  // Last, as its threads use the rest.
 };

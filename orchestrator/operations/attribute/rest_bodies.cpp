@@ -16,8 +16,8 @@ void require_members(const Json& object, const std::vector<std::string>& known) 
   if (!object.is_object()) throw RestError(400, "a JSON object was expected");
   for (const auto& member : object.items()) {
     if (std::ranges::count(known, member.key()) > 0) continue;
-    throw RestError(400, fmt::format("there is no member {}; did you mean '{}'?", quote(member.key()),
-                                     nearest(member.key().substr(0, 64), known)));
+    throw RestError(400, fmt::format("there is no member {}{}", quote(member.key()),
+                                     suggestion(member.key().substr(0, 64), known)));
   }
 }
 

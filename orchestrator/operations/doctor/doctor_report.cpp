@@ -90,4 +90,28 @@ Json doctor_document(const DoctorResult& result, const std::optional<Failure>& f
   return document;
 }
 
+Report doctor_report(const DoctorResult& result) {
+  Report report{.run = {.id = result.id,
+                        .workload = "doctor",
+                        .backend = result.backend,
+                        .started = result.ended,
+                        .ended = result.ended},
+                .status = result.status,
+                .findings = result.findings,
+                .notices = result.notices};
+  std::map<std::string, std::size_t> places;
+  RowGroups skipped;
+  for (const auto& check : result.checks) {
+    const auto [place, is_new] = places.try_emplace(check.host, report.hosts.size());
+    if (is_new) report.hosts.push_back({check.host, Status::Pass});
+    HostReport& host = report.hosts[place->second];
+    host.status = worst(*host.status, check.status);
+    if (check.status == Status::Skip) skipped.add({check.name, check.message}, check.host);
+  }
+  for (const auto& [key, hosts] : skipped.groups)
+    report.notices.push_back(
+        fmt::format("{}: {} was not checked: {}", fold_host_names(hosts), key[0], key[1]));
+  return report;
+}
+
 }  // namespace mndiag::doctor

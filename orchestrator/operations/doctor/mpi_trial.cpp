@@ -59,7 +59,8 @@ Attempt attempt_on(const Checkup& found, const std::vector<std::size_t>& hosts, 
     visit.fleet.connect();
     run::take_inventories(visit.fleet, request);  // It tells the agents that there are no GPUs to watch.
     run::reserve_devices(visit.fleet, request, plan, id);
-    run::Supervisor(context, journal, nullptr).run();
+    run::StageClock clock;
+    run::Supervisor(context, journal, clock, nullptr).run();
   } catch (const CannotProceed& error) {
     if (error.failure().stage == Stage::signal) throw;
     attempt.problems = error.failure().problems;

@@ -84,13 +84,15 @@ run::RunRequest GroupRunner::request_for(const Roster::Group& group) const {
 }
 
 void GroupRunner::finish(const run::RunPool::Ended& run) {
-  const Report& report = run.report;
   const Started& ended = started_[run.number];
-  runs_.push_back(
-      {report.run.id, report.run.dir, report.status, report.failure, ended.group, report.run.ended});
+  const RunInfo& info = run.report.run;
+  runs_.push_back({info.id, info.dir, run.report.status, run.report.failure, ended.group, info.ended});
+  if (run.report.failure && is_trouble_on_head(*run.report.failure) && !failure_)
+    failure_ = run.report.failure;
+
+  const Report report = run.report.as_judged();
   if (on_run) on_run(report);
   if (const auto& failure = report.failure) {
-    if (is_trouble_on_head(*failure) && !failure_) failure_ = failure;
     const bool out_of_time = failure->stage == Stage::timeout && os::Clock::now() >= deadline_;
     if (out_of_time || failure->stage == Stage::signal || is_trouble_on_head(*failure))
       return roster_.give_back(ended.group, report);

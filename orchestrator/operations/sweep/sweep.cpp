@@ -15,6 +15,7 @@
 #include "orchestrator/run/preparation.hpp"
 #include "orchestrator/run/running_runs.hpp"
 #include "orchestrator/system/signals.hpp"
+#include "results/model/racks.hpp"
 #include "results/model/text.hpp"
 #include "results/storage/history.hpp"
 #include "results/sweep/summary.hpp"
@@ -29,6 +30,17 @@ std::vector<std::string> longest_untested_first(std::vector<std::string> hosts, 
   auto order = history.test_order(run.expect.backend);
   std::ranges::stable_sort(hosts, {}, [&](const std::string& host) { return order[lower_case(host)]; });
   return hosts;
+}
+
+// Their chassis, or their order, would otherwise make groups that the user did not ask for.
+void require_racks_of(const std::vector<HostChoice>& hosts, const SweepRequest& request) {
+  const Dictionary& racks = request.run.racks;
+  if (request.group_by != GroupBy::rack || racks.empty() ||
+      hosts_without_rack(racks, hosts).size() < hosts.size())
+    return;
+  throw_usage(fmt::format("the rack file has none of these hosts, such as {}; it has hosts such as {}",
+                          quote(hosts.at(0).name), quote(racks.begin()->first)),
+              "Check the file. If the racks are in its first column, give it the heading 'rack,host'.");
 }
 
 class Sweep {
@@ -88,6 +100,7 @@ class Sweep {
   }
 
   void survey() {
+    require_racks_of(request_.run.hosts, request_);
     run::RunRequest run = request_.run;
     std::set<std::string> absent;
     for (const auto& problem : held_.not_held) absent.insert(problem.host);
@@ -173,7 +186,11 @@ class Sweep {
       std::tie(report.hosts, report.findings) = std::tie(census_.set_aside, census_.findings);
     add_notices(census_.notices, report.notices);
     runner_->conclude(report);
+    // The groups that could not be saved have their verdicts all the same.
+    const bool is_unsaved = failure && failure->stage == Stage::rendering;
+    if (is_unsaved) report.failure.reset();
     sum_up(request_.run.hosts, report);
+    if (is_unsaved) report.set_unsaved(*failure);
     return report;
   }
 
@@ -188,8 +205,7 @@ class Sweep {
     try {
       save_sweep(report);
     } catch (const CannotProceed& error) {
-      if (!report.failure) report.failure = error.failure();
-      report.status.reset();
+      report.set_unsaved(error.failure());
     }
   }
 
@@ -224,7 +240,9 @@ rendering::SweepReport sweep(const SweepRequest& request, const run::OnProgress&
 std::vector<std::vector<std::string>> planned_groups(const SweepRequest& request) {
   Plan plan;
   std::vector<std::string> order;
-  for (const auto& host : request.partition.empty() ? request.run.hosts : hosts_in_partition(request)) {
+  const auto hosts = request.partition.empty() ? request.run.hosts : hosts_in_partition(request);
+  require_racks_of(hosts, request);
+  for (const auto& host : hosts) {
     plan.hosts.push_back({host.name});
     order.push_back(host.name);
   }

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "orchestrator/system/signals.hpp"
+#include "results/model/decoding.hpp"
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 
@@ -91,11 +92,14 @@ void read_saved_output(const std::string& path, std::string_view what,
   std::string block(block_bytes, '\0');
   std::string text;
   std::size_t total = 0;
-  for (la_ssize_t count = 0;
-       (count = check(archive_read_data(file.get(), block.data(), block.size()))) > 0;) {
+  const NextBlock next = decoded([&] {
     if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
+    const la_ssize_t count = check(archive_read_data(file.get(), block.data(), block.size()));
     refuse_if_over(total += count);
-    filter.add(std::string_view(block).substr(0, count), text);
+    return std::string_view(block).substr(0, count);
+  });
+  for (std::string_view bytes = next(); !bytes.empty(); bytes = next()) {
+    filter.add(bytes, text);
     const std::size_t line_end = text.find_last_of("\r\n");
     const std::size_t whole = line_end != std::string::npos ? line_end + 1
                               : text.size() > block_bytes   ? text.size()

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "orchestrator/run/inquest.hpp"
 #include "orchestrator/run/questions.hpp"
 #include "results/attribution/host_snapshots.hpp"
+#include "results/model/text.hpp"
 
 namespace mndiag::watch {
 namespace {
@@ -12,11 +14,22 @@ struct PollingStopped {};
 
 constexpr os::Seconds answer_patience(6);
 
+// A snapshot does not give the networks' sizes, which only help to choose among a host's addresses.
+Inventory machine_of(const std::string& host, const HostSnapshot& snapshot) {
+  constexpr int usual_prefix_length = 24;
+  Inventory machine{.machine = host};
+  for (const auto& address : snapshot.addresses) {
+    if (!contains(address, ":")) machine.addresses.push_back({"", address, usual_prefix_length});
+  }
+  return machine;
+}
+
 }  // namespace
 
 HostPoller::HostPoller(HostPolling polling)
     : polling_(std::move(polling)),
       cursors_(polling_.hosts.size()),
+      machines_(polling_.hosts.size()),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 std::vector<HostRound> HostPoller::take() {
@@ -84,11 +97,21 @@ HostRound HostPoller::ask(run::Fleet& fleet, bool all_are_new, bool connecting_i
     is_lost.push_back(cursors_[host] && all_are_new && !fleet.is_up(host) &&
                       (problem ? problem->stage == Stage::connection : connecting_is_overdue));
   }
+  if (std::count(is_lost.begin(), is_lost.end(), true) > 0) {
+    std::vector<const Inventory*> machines;
+    for (const auto& machine : machines_) machines.push_back(&machine);
+    for (const auto& [host, cause] : run::hold_inquest(fleet, run::choose_network(machines)))
+      is_lost[host] = is_lost[host] && cause == verdicts::DropoutCause::host;
+  }
+
   HostRound round{.asked = steady_seconds(), .epoch_asked = attribution::epoch_time()};
   auto answers = run::ask_hosts(fleet, questions, answer_patience);
   round.epoch_answered = attribution::epoch_time();
   for (std::size_t host = 0; host < fleet.size(); ++host) {
-    if (answers[host].value) cursors_[host] = answers[host].value->cursor;
+    if (const auto& snapshot = answers[host].value) {
+      cursors_[host] = snapshot->cursor;
+      machines_[host] = machine_of(fleet.name(host), *snapshot);
+    }
     const bool is_slow =
         !answers[host].value && !fleet.problem(host) &&
         (!fleet.is_up(host) || round.epoch_answered - round.epoch_asked >= answer_patience.count());

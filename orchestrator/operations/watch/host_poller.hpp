@@ -38,6 +38,7 @@ class HostPoller {
 
   HostPolling polling_;
   std::vector<std::optional<Dictionary>> cursors_;  // Empty for a host that has never answered.
+  std::vector<Inventory> machines_;                 // Only their addresses.
   std::atomic<bool> hurried_ = false;
   std::mutex mutex_;
   std::vector<HostRound> rounds_;

@@ -8,14 +8,15 @@
 namespace mndiag::traffic {
 
 Agenda::Agenda(const Plan& plan, TrafficSettings settings, std::vector<Abilities> abilities, Emit emit,
-               bool rails_are_separate)
+               bool rails_are_separate, std::function<Clock::time_point()> now)
     : plan_(plan),
       settings_(std::move(settings)),
       routing_(plan, std::move(abilities)),
       emit_(std::move(emit)),
       scores_(plan, settings_, routing_, emit_),
       cases_(schedule_cases(plan, settings_, routing_, emit_)),
-      rails_are_separate_(rails_are_separate) {
+      rails_are_separate_(rails_are_separate),
+      now_(std::move(now)) {
   if (rails_are_separate_) drop_crossings(0);
   announce_plan();
 }
@@ -52,6 +53,7 @@ void Agenda::announce_plan() {
 
 std::optional<catalogue::Round> Agenda::next() {
   while (queue_.empty()) {
+    end_pass();
     if (!start_pass()) return std::nullopt;
   }
   if (seconds_since(start_) > settings_.deadline_seconds) {
@@ -64,49 +66,82 @@ std::optional<catalogue::Round> Agenda::next() {
   return round;
 }
 
+void Agenda::end_pass() {
+  if (!pass_start_) return;
+  Effort& effort = efforts_[position_];
+  const double seconds = seconds_since(*std::exchange(pass_start_, std::nullopt));
+  effort = {effort.passes + 1, effort.seconds + seconds, std::max(effort.longest_pass, seconds)};
+  if (!current().repeats || empty_rounds_ >= current().rounds.size() ||
+      effort.seconds >= settings_.seconds_per_case)
+    close_case(position_);
+  if (lap_ != Lap::repeats) ++position_;
+}
+
 bool Agenda::start_pass() {
-  if (position_ < cases_.size() && passes_ > 0 &&
-      (!current().repeats || empty_rounds_ >= current().rounds.size() ||
-       seconds_since(case_start_) >= settings_.seconds_per_case)) {
-    scores_.close_case(cases_[position_++]);
-    passes_ = 0;
-    case_start_ = Clock::now();
+  while (lap_ != Lap::over) {
+    if (position_ == cases_.size()) {
+      next_lap();
+    } else if (lap_ == Lap::repeats && !has_time_to_repeat()) {
+      close_case(position_++);
+    } else {
+      scores_.turn_to(position_);
+      queue_.assign(current().rounds.begin(), current().rounds.end());
+      empty_rounds_ = 0;
+      pass_start_ = now_();
+      return true;
+    }
   }
-  if (position_ == cases_.size() && !std::exchange(retests_planned_, true)) {
-    const auto retests = schedule_retests(plan_, settings_, routing_, scores_.transfers());
-    cases_.insert(cases_.end(), retests.begin(), retests.end());
-    if (rails_are_separate_) drop_crossings(position_);
-    if (!retests.empty()) announce_plan();  // A suspect cannot pass until they are done.
-  }
-  if (position_ == cases_.size()) return false;
-  queue_.assign(current().rounds.begin(), current().rounds.end());
-  ++passes_;
-  empty_rounds_ = 0;
-  return true;
+  return false;
+}
+
+double Agenda::time_for_passes() const {
+  return settings_.seconds_per_case * static_cast<double>(settings_.cases.size());
+}
+
+// What is left after that time is for the retests, which a repeat must not crowd out.
+bool Agenda::has_time_to_repeat() const {
+  const Effort& effort = efforts_[position_];
+  return !effort.is_closed && seconds_so_far() + effort.longest_pass <= time_for_passes();
+}
+
+void Agenda::close_case(std::size_t number) {
+  if (std::exchange(efforts_[number].is_closed, true)) return;
+  scores_.turn_to(number);
+  scores_.close_case(cases_[number]);
+}
+
+void Agenda::next_lap() {
+  lap_ = lap_ == Lap::first_passes ? Lap::repeats : lap_ == Lap::repeats ? Lap::retests : Lap::over;
+  if (lap_ == Lap::repeats) position_ = 0;
+  if (lap_ != Lap::retests) return;
+  const auto retests = schedule_retests(plan_, settings_, routing_, scores_.transfers());
+  cases_.insert(cases_.end(), retests.begin(), retests.end());
+  efforts_.resize(cases_.size());
+  if (rails_are_separate_) drop_crossings(position_);
+  if (!retests.empty()) announce_plan();  // A suspect cannot pass until they are done.
 }
 
 void Agenda::close() {
-  if (position_ < cases_.size()) scores_.close_case(current());
+  for (std::size_t number = 0; number < cases_.size(); ++number) close_case(number);
+  lap_ = Lap::over;
   position_ = cases_.size();
-  retests_planned_ = true;
+  pass_start_.reset();
   queue_.clear();
 }
 
+// The first passes take as long as they take, and the repeats fill the time.
 double Agenda::fraction_done() const {
-  if (position_ == cases_.size()) return 1;
-  const double of_first_pass =
-      passes_ > 1 || current().rounds.empty()
-          ? 1
-          : 1 - static_cast<double>(queue_.size()) / static_cast<double>(current().rounds.size());
-  const double of_time = current().repeats && settings_.seconds_per_case > 0
-                             ? seconds_since(case_start_) / settings_.seconds_per_case
-                             : 1;
-  return (static_cast<double>(position_) + std::clamp(std::min(of_first_pass, of_time), 0.0, 1.0)) /
-         static_cast<double>(cases_.size());
+  if (lap_ >= Lap::retests || position_ == cases_.size()) return 1;
+  const double of_pass = current().rounds.empty() ? 1
+                                                  : 1 - static_cast<double>(queue_.size()) /
+                                                            static_cast<double>(current().rounds.size());
+  const double of_first_passes =
+      lap_ == Lap::repeats ? 1
+                           : (static_cast<double>(position_) + of_pass) / static_cast<double>(cases_.size());
+  const double of_time = time_for_passes() > 0 ? seconds_so_far() / time_for_passes() : 1;
+  return std::clamp(std::min(of_first_passes, of_time), 0.0, 1.0);
 }
 
-std::string Agenda::step() const {
-  return position_ < cases_.size() && current().retest ? "measuring suspects again" : "measuring";
-}
+std::string Agenda::step() const { return lap_ == Lap::retests ? "measuring suspects again" : "measuring"; }
 
 }  // namespace mndiag::traffic

@@ -6,14 +6,14 @@
 
 namespace mndiag::traffic {
 
-// Which round comes next: the cases' passes, then the retests that their results call for, until the
-// deadline.
+// Which round comes next: a pass of every case, then more passes while there is time, and then the retests
+// that the results call for, until the deadline.
 class Agenda {
  public:
   using Clock = std::chrono::steady_clock;
 
   Agenda(const Plan& plan, TrafficSettings settings, std::vector<Abilities> abilities, Emit emit,
-         bool rails_are_separate);
+         bool rails_are_separate, std::function<Clock::time_point()> now = Clock::now);
 
   // Empty when all is done. The round belongs to current().
   std::optional<catalogue::Round> next();
@@ -23,7 +23,7 @@ class Agenda {
   void note_nothing_to_run() { ++empty_rounds_; }
   // From now on no transfer crosses from one rail to another. The open case starts its pass again.
   void keep_to_rails();
-  // Keeps what the open case has measured.
+  // Keeps what the open cases have measured.
   void close();
 
   [[nodiscard]] const ScheduledCase& current() const { return cases_.at(position_); }
@@ -36,11 +36,25 @@ class Agenda {
   [[nodiscard]] std::string step() const;
 
  private:
+  enum class Lap { first_passes, repeats, retests, over };
+
+  struct Effort {
+    int passes = 0;
+    double seconds = 0;
+    double longest_pass = 0;
+    bool is_closed = false;
+  };
+
   void announce_plan();
   void drop_crossings(std::size_t first_case);
+  void end_pass();
   bool start_pass();
-  static double seconds_since(Clock::time_point then) {
-    return std::chrono::duration<double>(Clock::now() - then).count();
+  [[nodiscard]] bool has_time_to_repeat() const;
+  [[nodiscard]] double time_for_passes() const;
+  void close_case(std::size_t number);
+  void next_lap();
+  [[nodiscard]] double seconds_since(Clock::time_point then) const {
+    return std::chrono::duration<double>(now_() - then).count();
   }
 
   const Plan& plan_;
@@ -49,14 +63,15 @@ class Agenda {
   Emit emit_;
   Scoreboard scores_;
   std::vector<ScheduledCase> cases_;
+  std::vector<Effort> efforts_ = std::vector<Effort>(cases_.size());
+  Lap lap_ = Lap::first_passes;
   std::size_t position_ = 0;
   std::deque<catalogue::Round> queue_;
-  int passes_ = 0;
   std::size_t empty_rounds_ = 0;
-  bool retests_planned_ = false;
   bool rails_are_separate_;
-  Clock::time_point start_ = Clock::now();
-  Clock::time_point case_start_ = start_;
+  std::function<Clock::time_point()> now_;
+  Clock::time_point start_ = now_();
+  std::optional<Clock::time_point> pass_start_;
 };
 
 }  // namespace mndiag::traffic

@@ -10,7 +10,7 @@ std::pair<TransferOutcome, double> Scoreboard::add_result(catalogue::Flow flow,
   std::string import_error;
   bool verified = false;
   Samples values;
-  Score& score = scores_[flow];
+  Score& score = open_->scores[flow];
   for (const auto& [rank, leg] : legs) {
     if (!leg.wrong_data.empty()) wrong_data = leg.wrong_data;
     if (!leg.import_error.empty()) import_error = leg.import_error;
@@ -33,7 +33,7 @@ std::pair<TransferOutcome, double> Scoreboard::add_result(catalogue::Flow flow,
 }
 
 void Scoreboard::add_outcome(catalogue::Flow flow, TransferOutcome outcome, const std::string& detail) {
-  Score& score = scores_[flow];
+  Score& score = open_->scores[flow];
   const bool has_failed =
       score.outcome != TransferOutcome::verified && score.outcome != TransferOutcome::skipped;
   if (has_failed || outcome == TransferOutcome::skipped) return;
@@ -47,7 +47,7 @@ void Scoreboard::close_case(const ScheduledCase& scheduled) {
   const auto typical = [&](const Samples& values) {
     return values.empty() ? 0 : settings_.use_mean ? values.mean() : values.median();
   };
-  for (const auto& [flow, score] : scores_) {
+  for (const auto& [flow, score] : open_->scores) {
     const bool by_message = routing_.route(test.method, flow) == Route::message;
     const record::Figure figure{test.name,
                                 statistic,
@@ -62,13 +62,12 @@ void Scoreboard::close_case(const ScheduledCase& scheduled) {
     emit_(flow.from, closed_.back().second);
     if (settings_.keep_samples && !scheduled.retest) emit_samples(flow.from, figure, score.values);
   }
-  for (const auto& [anchor, rates] : totals_) {
+  for (const auto& [anchor, rates] : open_->totals) {
     emit_(anchor.from,
           record::Figure{test.name + "_total", "sum", typical(rates), "GB/s", scheduled.bytes, anchor.to});
   }
   if (test.shape == catalogue::Shape::gpu_to_rack) emit_rack_medians(scheduled);
-  scores_.clear();
-  totals_.clear();
+  *open_ = {};
 }
 
 void Scoreboard::emit_samples(int rank, record::Figure figure, const Samples& values) const {
@@ -87,7 +86,7 @@ void Scoreboard::emit_rack_medians(const ScheduledCase& scheduled) const {
   std::map<int, int> first_in_rack;
   for (int rank = 0; rank < std::ssize(places); ++rank) first_in_rack.try_emplace(places[rank].rack, rank);
   std::map<catalogue::Flow, Samples> by_rack;
-  for (const auto& [flow, score] : scores_) {
+  for (const auto& [flow, score] : open_->scores) {
     if (score.outcome == TransferOutcome::verified)
       by_rack[{flow.from, first_in_rack[places[flow.to].rack]}].add(score.values.median());
   }

@@ -8,18 +8,21 @@
 
 namespace mndiag::traffic {
 
-// Gathers the results of one case over all its passes, and emits one record for each of its flows.
+// Gathers the results of each case over all its passes, and emits one record for each of its flows.
 class Scoreboard {
  public:
   Scoreboard(const Plan& plan, const TrafficSettings& settings, const Routing& routing, Emit emit)
       : plan_(plan), settings_(settings), routing_(routing), emit_(std::move(emit)) {}
+
+  // What follows is about the case of that number.
+  void turn_to(std::size_t number) { open_ = &sheets_[number]; }
 
   // `legs` are from all who saw the flow. Returns its outcome and, if it was verified, its rate.
   std::pair<TransferOutcome, double> add_result(catalogue::Flow flow,
                                                 const std::vector<std::pair<int, Leg>>& legs);
   // A failure outweighs any success, and both outweigh being skipped.
   void add_outcome(catalogue::Flow flow, TransferOutcome outcome, const std::string& detail);
-  void add_total(catalogue::Flow anchor, double rate) { totals_[anchor].add(rate); }
+  void add_total(catalogue::Flow anchor, double rate) { open_->totals[anchor].add(rate); }
 
   void close_case(const ScheduledCase& scheduled);
 
@@ -34,6 +37,11 @@ class Scoreboard {
     Samples values;
   };
 
+  struct Sheet {
+    std::map<catalogue::Flow, Score> scores;
+    std::map<catalogue::Flow, Samples> totals;
+  };
+
   void emit_samples(int rank, record::Figure figure, const Samples& values) const;
   void emit_rack_medians(const ScheduledCase& scheduled) const;
 
@@ -41,8 +49,8 @@ class Scoreboard {
   const TrafficSettings& settings_;
   const Routing& routing_;
   Emit emit_;
-  std::map<catalogue::Flow, Score> scores_;
-  std::map<catalogue::Flow, Samples> totals_;
+  std::map<std::size_t, Sheet> sheets_;
+  Sheet* open_ = &sheets_[0];
   std::deque<std::pair<int, record::Transferred>> closed_;
 };
 

@@ -8,6 +8,7 @@
 #include "results/attribution/matching/xid_decoding.hpp"
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
+#include "results/settings/toml_text.hpp"
 
 namespace mndiag::attribution {
 namespace {
@@ -92,8 +93,7 @@ class TableReader {
   void refuse_the_rest() const {
     for (const auto& [key, value] : table_) {
       if (std::ranges::count(known_, key.str()) > 0) continue;
-      require(false, key.str(),
-              fmt::format("is not known here; did you mean '{}'?", nearest(key.str(), known_)));
+      require(false, key.str(), fmt::format("is not known here{}", suggestion(key.str(), known_)));
     }
   }
 
@@ -209,10 +209,9 @@ ParsedRule read_rule(const toml::table& table, std::string_view file, RuleOrigin
 
 toml::table parse_rule_toml(const RuleText& file) {
   try {
-    return toml::parse(file.text);
-  } catch (const toml::parse_error& error) {
-    throw_rule_mistake(fmt::format("{}:{}", printable(file.file), error.source().begin.line),
-                       printable(error.description()));
+    return parse_toml(file.text);
+  } catch (const SettingMistake& mistake) {
+    throw_rule_mistake(fmt::format("{}:{}", printable(file.file), mistake.line), mistake.cause);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
@@ -24,7 +25,15 @@ constexpr std::size_t block_size = 128U << 10U;
 constexpr std::size_t sniffed_bytes = 512;
 constexpr int deepest_nesting = 4;
 
-void visit_stream(const std::string& name, const NextBlock& source, int depth, const LogVisitor& visitor);
+struct Visit : LogVisitor {
+  // Logs seldom shrink to less than a thirtieth.
+  static constexpr std::int64_t most_expansion = 100;
+  static constexpr std::int64_t cost_of_a_member = 4096;
+
+  std::int64_t may_unpack = std::int64_t{1} << 30U;  // Below zero once something has gone past it.
+};
+
+void visit_stream(const std::string& name, const NextBlock& source, int depth, Visit& visitor);
 
 bool is_packed(std::string_view start) {
   const auto magics = {"\x1f\x8b\x08"sv,     "\xfd\x37zXZ"sv,      "\x28\xb5\x2f\xfd"sv,
@@ -34,26 +43,6 @@ bool is_packed(std::string_view start) {
   };
   return std::ranges::any_of(magics, [&](auto magic) { return has_at(0, magic); }) ||
          (has_at(0, "BZh") && has_at(4, "1AY&SY")) || has_at(257, "ustar\0"sv) || has_at(257, "ustar  \0"sv);
-}
-
-// Keeps ASCII, which is all that the rules need.
-void visit_utf16(const std::string& name, const NextBlock& next, bool big_endian, const LogVisitor& visitor) {
-  std::string pending;
-  std::string narrow;
-  visitor.read(name, [&]() -> std::string_view {
-    for (narrow.clear(); narrow.empty();) {
-      const std::string_view block = next();
-      if (block.empty()) break;
-      pending += block;
-      std::size_t at = 0;
-      for (; at + 1 < pending.size(); at += 2) {
-        const char low = pending[at + (big_endian ? 1 : 0)];
-        if (pending[at + (big_endian ? 0 : 1)] == 0) narrow += low == '\xa0' ? ' ' : low;
-      }
-      pending.erase(0, at);
-    }
-    return narrow;
-  });
 }
 
 class Unpacker {
@@ -69,18 +58,20 @@ class Unpacker {
     succeeded(archive_read_open(archive_.get(), this, nullptr, pull, nullptr));
   }
 
-  // The next regular file's name, which is empty if the stream is only compressed.
-  std::optional<std::string> next_member() {
-    for (archive_entry* entry = nullptr; error_.empty();) {
-      const int status = archive_read_next_header(archive_.get(), &entry);
-      if (!succeeded(status) || status == ARCHIVE_EOF) break;
-      if (archive_format(archive_.get()) == ARCHIVE_FORMAT_RAW) return "";
-      const char* path = archive_entry_pathname(entry);
-      const std::string_view name = path != nullptr ? path : "unnamed";
-      if (archive_entry_filetype(entry) == AE_IFREG)
-        return std::string(name.substr(name.starts_with("./") ? 2 : 0, 1024));
-    }
-    return std::nullopt;
+  struct Member {
+    std::string name;  // Empty if the stream is only compressed.
+    bool is_file = true;
+  };
+
+  std::optional<Member> next_member() {
+    archive_entry* entry = nullptr;
+    const int status = error_.empty() ? archive_read_next_header(archive_.get(), &entry) : ARCHIVE_EOF;
+    if (!succeeded(status) || status == ARCHIVE_EOF) return std::nullopt;
+    if (archive_format(archive_.get()) == ARCHIVE_FORMAT_RAW) return Member{};
+    const char* path = archive_entry_pathname(entry);
+    const std::string_view name = path != nullptr ? path : "unnamed";
+    return Member{std::string(name.substr(name.starts_with("./") ? 2 : 0, 1024)),
+                  archive_entry_filetype(entry) == AE_IFREG};
   }
 
   std::string_view next_block() {
@@ -119,20 +110,32 @@ class Unpacker {
   std::exception_ptr thrown_;
 };
 
-void visit_packed(const std::string& name, const NextBlock& next, int depth, const LogVisitor& visitor) {
+void visit_packed(const std::string& name, const NextBlock& next, int depth, Visit& visitor) {
   if (depth == deepest_nesting) return visitor.unreadable(name, "archives are nested too deeply");
   Unpacker unpacker(next);
+  bool is_too_much = false;
+  const auto afford = [&](std::int64_t bytes) {
+    is_too_much |= (visitor.may_unpack -= bytes) < 0;
+    return !is_too_much;
+  };
   const NextBlock next_block = [&] {
     visitor.check();
-    return unpacker.next_block();
+    const std::string_view block = is_too_much ? "" : unpacker.next_block();
+    return afford(std::ssize(block)) ? block : "";
   };
-  while (const auto member = unpacker.next_member()) {
-    visit_stream(member->empty() ? name : name + "/" + *member, next_block, depth + 1, visitor);
+  for (std::optional<Unpacker::Member> member;
+       afford(Visit::cost_of_a_member) && (member = unpacker.next_member());) {
+    if (member->is_file)
+      visit_stream(member->name.empty() ? name : name + "/" + member->name, next_block, depth + 1, visitor);
+    while (!next_block().empty()) continue;  // What is passed over has to be unpacked too, and so counts.
   }
+  if (is_too_much)
+    return visitor.unreadable(
+        name, "it unpacks to more than the limit of 1 GiB and 100 times its size; unpack it first");
   if (!unpacker.error().empty()) visitor.unreadable(name, unpacker.error());
 }
 
-void visit_stream(const std::string& name, const NextBlock& source, int depth, const LogVisitor& visitor) {
+void visit_stream(const std::string& name, const NextBlock& source, int depth, Visit& visitor) {
   std::string start;
   bool ended = false;
   while (start.size() < sniffed_bytes && !ended) {
@@ -143,17 +146,14 @@ void visit_stream(const std::string& name, const NextBlock& source, int depth, c
   std::string_view unread = start;
   const NextBlock next = [&] { return !unread.empty() || ended ? std::exchange(unread, {}) : source(); };
   if (is_packed(start)) return visit_packed(name, next, depth, visitor);
-  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) {
-    return visit_utf16(name, next, start.front() == '\xfe', visitor);
-  }
   // A program holds the text of every error that it can print.
   if (start.starts_with("\177ELF")) return visitor.unreadable(name, "a program or a core dump, not a log");
   if (start.starts_with("LPKSHHRH"))
     return visitor.unreadable(name, "a binary journal; export it with journalctl --file");
-  visitor.read(name, next);
+  visitor.read(name, decoded(next));
 }
 
-void visit_descriptor(const std::string& name, int descriptor, const LogVisitor& visitor) {
+void visit_descriptor(const std::string& name, int descriptor, Visit& visitor) {
   constexpr int wait_ms = 200;
   const auto block = std::make_unique_for_overwrite<char[]>(block_size);
   const NextBlock next = [&]() -> std::string_view {
@@ -162,6 +162,8 @@ void visit_descriptor(const std::string& name, int descriptor, const LogVisitor&
       pollfd waiting{descriptor, POLLIN, 0};
       if (poll(&waiting, 1, wait_ms) <= 0) continue;
       const ssize_t size = read(descriptor, block.get(), block_size);
+      visitor.may_unpack =
+          std::max<std::int64_t>(visitor.may_unpack, 0) + Visit::most_expansion * std::max<ssize_t>(size, 0);
       if (size >= 0) return {block.get(), static_cast<std::size_t>(size)};
       if (errno == EINTR || errno == EAGAIN) continue;
       visitor.unreadable(name, std::strerror(errno));
@@ -171,7 +173,7 @@ void visit_descriptor(const std::string& name, int descriptor, const LogVisitor&
   visit_stream(name, next, 0, visitor);
 }
 
-void visit_file(const std::string& path, const LogVisitor& visitor) {
+void visit_file(const std::string& path, Visit& visitor) {
   // Without O_NONBLOCK, opening a pipe that has no writer yet could not be interrupted.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
   if (descriptor < 0) return visitor.unreadable(path, std::strerror(errno));
@@ -181,7 +183,7 @@ void visit_file(const std::string& path, const LogVisitor& visitor) {
 }
 
 void visit_folder(const std::filesystem::path& folder, std::set<std::filesystem::path>& visited,
-                  const LogVisitor& visitor) {
+                  Visit& visitor) {
   std::error_code error;
   if (!visited.insert(std::filesystem::weakly_canonical(folder, error)).second) return;
   std::set<std::filesystem::path> entries;
@@ -204,7 +206,8 @@ void visit_folder(const std::filesystem::path& folder, std::set<std::filesystem:
 
 }  // namespace
 
-void visit_logs(const std::string& path, const LogVisitor& visitor) {
+void visit_logs(const std::string& path, const LogVisitor& given) {
+  Visit visitor{given};
   if (path == "-") return visit_descriptor("(standard input)", STDIN_FILENO, visitor);
   std::error_code error;
   if (!std::filesystem::is_directory(path, error)) return visit_file(path, visitor);

@@ -4,10 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace mndiag::attribution {
+#include "results/model/decoding.hpp"
 
-// Gives the next block of a stream, which stays valid until the next call; empty at the end.
-using NextBlock = std::function<std::string_view()>;
+namespace mndiag::attribution {
 
 struct LogVisitor {
   // A member of an archive is named ARCHIVE/MEMBER. If the stream breaks, it ends early and is also reported.
@@ -16,7 +15,8 @@ struct LogVisitor {
   std::function<void()> check;  // Called between blocks and while waiting. It may throw.
 };
 
-// Visits each log in a file, a folder or "-". Compression, archives and UTF-16 are known by content.
+// Visits each log in a file, a folder or "-". Compression, archives and UTF-16 are known by content. What is
+// packed in `path` may come to 1 GiB and a hundred times the bytes read; the rest is unreadable.
 void visit_logs(const std::string& path, const LogVisitor& visitor);
 
 }  // namespace mndiag::attribution

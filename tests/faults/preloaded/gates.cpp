@@ -57,6 +57,11 @@ extern "C" ssize_t write(int descriptor, const void* buffer, size_t size) {
   return syscall(SYS_write, descriptor, buffer, size);
 }
 
+extern "C" pid_t setsid() noexcept {
+  pass_gate("setsid");
+  return static_cast<pid_t>(syscall(SYS_setsid));
+}
+
 extern "C" int kill(pid_t process, int signal) noexcept {
   return signal == SIGKILL && exists(gate_file("unkillable"))
              ? 0
