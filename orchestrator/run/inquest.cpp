@@ -93,6 +93,13 @@ std::map<std::size_t, verdicts::DropoutCause> hold_inquest(Fleet& fleet, const N
                        ? verdicts::DropoutCause::host
                        : verdicts::cause_of_dropout(by_head.on(host, own_answer), witnesses);
   }
+
+  // A host that got no knock, being one of very many or lost just now, has the doubt that any other has.
+  auto most_lenient = verdicts::DropoutCause::host;
+  for (const std::size_t host : lost) most_lenient = std::max(most_lenient, causes.at(host));
+  for (const std::size_t host : some_remote_hosts(fleet, false, fleet.size())) {
+    if (!std::ranges::binary_search(lost, host)) causes[host] = std::max(causes[host], most_lenient);
+  }
   return causes;
 }
 

@@ -120,17 +120,18 @@ class HostListBuilder {
   }
 
   void add_file(const std::string& path) {
-    const HostTable table = read_host_table(path, "host file");
+    const HostTable table = read_host_table(path, "host file", 0);
+    const std::size_t columns = columns_of(table);
 
     if (table.heading)
       list_.notices.push_back(fmt::format(
           "Line {} of the host file, {}, is taken for a heading{}. Write a host of such a name as NAME=*.",
           table.heading->number, quote(table.heading->text),
-          table.has_columns ? ", and only the hosts' column is read" : ""));
+          columns > 1 ? ", and only the hosts' column is read" : ""));
     for (const auto& line : table.lines) {
       try {
         const std::string text =
-            table.has_columns ? host_cell(line.text, table.host_column) : without_slots(line.text);
+            columns > 1 ? host_cell(line.text, table.host_column, columns) : without_slots(line.text);
         for (const auto entry : split(text, ';')) add_entry(unquoted(trim(entry)));
       } catch (const CannotProceed& error) {
         throw_usage(fmt::format("{}, line {}: {}", printable(path), line.number, error.what()),
@@ -185,12 +186,26 @@ class HostListBuilder {
     into.has_own_list = into.has_own_list && other.has_own_list;
   }
 
-  static std::string host_cell(const std::string& line, std::size_t column) {
-    const std::vector<std::string> cells = table_row(line).cells;
-    if (column >= cells.size() || cells[column].empty())
-      throw_usage(fmt::format("{} has no host in column {}", quote(line), column + 1),
-                  "Correct the line, or the heading.");
-    return cells[column];
+  // A heading of plain words is only a title, unless the first entry has as many, and none is a setting.
+  static std::size_t columns_of(const HostTable& table) {
+    if (!table.heading) return 1;
+    const TableRow heading = table_row(table.heading->text);
+    const std::string& first = table.lines.front().text;
+    const bool is_title = heading.is_spaced && (contains(first, "=") || !table_row(first).is_spaced ||
+                                                words(first).size() != heading.cells.size());
+    return is_title ? 1 : heading.cells.size();
+  }
+
+  // What may be more hosts, or a list of GPUs, is never passed over as another column.
+  static std::string host_cell(const std::string& line, std::size_t column, std::size_t columns) {
+    const TableRow row = table_row(line);
+    const bool is_cut =
+        contains(line, "=") && (row.is_spaced || (column < row.cells.size() &&
+                                                  contains(row.cells[column], "=") && !contains(line, "\"")));
+    if (is_cut || row.cells.size() > columns || column >= row.cells.size() || row.cells[column].empty())
+      throw_usage(fmt::format("{} does not fit the heading's {} columns", quote(line), columns),
+                  "Correct the line, put an entry with '=' in quotes, or take the heading out.");
+    return row.cells[column];
   }
 
   // Cuts off what an Open MPI host file has after the name.

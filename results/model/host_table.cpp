@@ -66,8 +66,7 @@ TableRow table_row(std::string_view line) {
   return row;
 }
 
-HostTable read_host_table(const std::string& path, std::string_view what) {
-  constexpr std::size_t most_above = 3;
+HostTable read_host_table(const std::string& path, std::string_view what, std::size_t most_above) {
   HostTable table{.lines = content_lines(read_user_file(path, what))};
   auto& lines = table.lines;
   std::erase_if(lines, says_nothing);
@@ -78,8 +77,8 @@ HostTable read_host_table(const std::string& path, std::string_view what) {
     const bool heads_a_table = columns > 1 && table_row(lines[i + 1].text).cells.size() > 1;
     if (!column || (i > 0 && !heads_a_table) || host_column_in(lines[i + 1].text)) continue;
     table.heading = lines[i];
-    table.has_columns = heads_a_table;
-    table.host_column = heads_a_table ? *column : 0;
+
+    table.host_column = *column;
     lines.erase(lines.begin(), lines.begin() + static_cast<std::ptrdiff_t>(i) + 1);
     break;
   }

@@ -21,13 +21,13 @@ TableRow table_row(std::string_view line);
 
 struct HostTable {
   std::optional<NumberedLine> heading;
-  bool has_columns = false;  // By its heading.
+
   std::size_t host_column = 0;
   std::vector<NumberedLine> lines;  // Those below the heading, without rules such as "-----".
 };
 
-// A heading has a word such as "hostname" or "node", and no digit. Up to three lines may stand above one of
-// several columns.
-HostTable read_host_table(const std::string& path, std::string_view what);
+// A heading has a word such as "hostname" or "node", and no digit. One of several columns may have
+// `most_above` lines, such as a title, above it.
+HostTable read_host_table(const std::string& path, std::string_view what, std::size_t most_above);
 
 }  // namespace mndiag

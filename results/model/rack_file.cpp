@@ -16,6 +16,7 @@ namespace {
 constexpr std::size_t most_listed = 16 * max_hosts;
 constexpr std::size_t most_columns = 32;  // That are searched for hosts.
 constexpr std::size_t longest_name = 200;
+constexpr std::size_t most_title_lines = 3;
 
 bool has_digit(std::string_view text) { return text.find_first_of("0123456789") != std::string_view::npos; }
 
@@ -26,18 +27,21 @@ bool speaks_of_racks(std::string_view cell) {
 class RackReader {
  public:
   RackReader(const std::string& path, const std::vector<HostChoice>& hosts)
-      : path_(path), table_(read_host_table(path, "rack file")) {
+      : path_(path), table_(read_host_table(path, "rack file", most_title_lines)) {
     for (const auto& host : hosts) wanted_[lower_case(host.name)] = "wanted";
-    if (table_.has_columns) heading_ = table_row(table_.heading->text).cells;
-    if (std::ssize(heading_) - std::ranges::count(heading_, "") == 2) {
-      std::erase(heading_, "");
-      host_column_ =
-          lower_case(heading_[0]) == lower_case(table_row(table_.heading->text).cells[table_.host_column])
-              ? 0
-              : 1;
+    if (table_.heading) heading_ = table_row(table_.heading->text).cells;
+    const auto is_filled = [](const std::string& cell) { return !cell.empty(); };
+    const auto columns = std::ranges::count_if(heading_, is_filled);
+    if (std::ranges::none_of(heading_, speaks_of_racks) &&
+        (columns <= 2 || table_row(table_.heading->text).is_spaced)) {
+      host_column_ = column_with_most_hosts();  // The heading is at most a title.
+      heading_.clear();
+    } else if (columns == 2) {
+      host_column_ = std::count_if(
+          heading_.begin(), heading_.begin() + static_cast<std::ptrdiff_t>(table_.host_column), is_filled);
       heading_.clear();
     } else {
-      host_column_ = table_.has_columns ? table_.host_column : column_with_most_hosts();
+      host_column_ = table_.host_column;
     }
   }
 
@@ -87,10 +91,22 @@ class RackReader {
     return std::ranges::max_element(scores) - scores.begin();
   }
 
+  // Beside it there may be such as "rack unit".
+  [[nodiscard]] std::size_t rack_column() const {
+    const auto is_just_the_rack = [](const std::string& cell) {
+      std::string word = lower_case(cell);
+      std::erase_if(word, [](char c) { return c < 'a' || c > 'z'; });
+      return word == "rack" || word == "rackname" || word == "rackid" || word == "cabinet";
+    };
+    auto found = std::ranges::find_if(heading_, is_just_the_rack);
+    if (found == heading_.end() && std::ranges::count_if(heading_, speaks_of_racks) == 1)
+      found = std::ranges::find_if(heading_, speaks_of_racks);
+    if (found == heading_.end()) throw_usage("the heading has no column 'rack'");
+    return found - heading_.begin();
+  }
+
   [[nodiscard]] std::string rack_under_heading(const TableRow& row) const {
-    const auto column =
-        static_cast<std::size_t>(std::ranges::find_if(heading_, speaks_of_racks) - heading_.begin());
-    if (column == heading_.size()) throw_usage("the heading has no column 'rack'");
+    const std::size_t column = rack_column();
     if (row.is_spaced && row.cells.size() > heading_.size())
       throw_usage("it has more columns than the heading; put a name with spaces in quotes");
     return column < row.cells.size() ? row.cells[column] : "";

@@ -16,7 +16,8 @@ void require_short_keys(std::string_view text) {
       RE2::Latin1);
   re2::StringPiece key;
   if (!RE2::PartialMatch(for_re2(text), long_key, &key)) return;
-  const auto line = static_cast<toml::source_index>(1 + std::count(text.data(), key.data(), '\n'));
+  const auto line = static_cast<toml::source_index>(
+      1 + std::count(text.begin(), text.begin() + (key.data() - text.data()), '\n'));
   throw SettingMistake({{line, 1}}, fmt::format("a dotted key is past the limit of {} parts", most_parts));
 }
 

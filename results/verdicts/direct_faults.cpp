@@ -158,9 +158,14 @@ bool blame_missing_imex(const RunRecords& evidence, Ledger& ledger) {
 
 bool blame_direct_faults(const RunRecords& evidence, Ledger& ledger) {
   // What befalls every rank alike has a common cause, such as pkill or a scheduler.
-  const Ranks struck = evidence.everyone();
-  const bool all_alike = struck.size() > 1 && (evidence.where(died_from_outside) == struck ||
-                                               evidence.where(fell_silent) == struck);
+  const Ranks struck =
+      evidence.where([](const Subject& s) { return died_from_outside(s) || fell_silent(s); });
+  // But of only two, one that was killed and one that was stopped are not alike.
+  const bool are_two_faults =
+      struck.size() == 2 && evidence.where(died_from_outside).size() == 1 &&
+      evidence.where([](const Subject& s) { return fell_silent(s) && s.first<record::Silent>()->stopped; })
+              .size() == 1;
+  const bool all_alike = struck.size() > 1 && struck.size() == evidence.subjects().size() && !are_two_faults;
 
   bool found = blame_lost_hosts(evidence, ledger);
   for (const auto& subject : evidence.subjects()) {

@@ -6,7 +6,9 @@ namespace mndiag::verdicts {
 namespace {
 
 // A firewall drops every knock, so only those that are lost among others that get through count.
-bool is_troubled(const Witness& witness) { return witness.faltered || witness.from_head == Reception::some; }
+bool is_troubled(const Witness& witness) {
+  return witness.faltered || witness.from_head == Reception::some || witness.to_head == Reception::some;
+}
 
 bool head_is_in_trouble(const std::vector<Witness>& witnesses) {
   std::ptrdiff_t examined = 0;
@@ -33,7 +35,10 @@ Reception reception_by_peers(const std::vector<Witness>& witnesses) {
 
 DropoutCause cause_of_dropout(Reception from_head, const std::vector<Witness>& witnesses) {
   const Reception from_peers = reception_by_peers(witnesses);
-  if (from_peers == Reception::none && from_head <= Reception::none) return DropoutCause::host;
+  const bool hosts_answer_knocks = std::ranges::any_of(
+      witnesses, [](const Witness& witness) { return witness.from_head > Reception::none; });
+  if (hosts_answer_knocks && from_peers == Reception::none && from_head <= Reception::none)
+    return DropoutCause::host;
   if (head_is_in_trouble(witnesses)) return DropoutCause::head;
   if (from_head == Reception::all)
     return DropoutCause::host;  // Its kernel answers, and its processes do not.

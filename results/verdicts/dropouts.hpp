@@ -17,6 +17,7 @@ struct Witness {
   Reception to_lost_host = Reception::unknown;
 };
 
+// From the most to the least that is held against the host.
 enum class DropoutCause {
   host,
   doubtful,  // It may as well be the network between the host and the head.

@@ -144,8 +144,7 @@ Result Running::finish() {
 
 Result mndiag_at(const std::filesystem::path& home, const Arguments& arguments) {
   const os::ScratchFolder files;
-  return Running({.arguments = with({MNDIAG_BUILD_DIR "/bin/mndiag"}, arguments),
-                  .environment = {{"HOME", home}}},
+  return Running({.arguments = with({built_mndiag}, arguments), .environment = {{"HOME", home}}},
                  files.path() / "command")
       .finish();
 }

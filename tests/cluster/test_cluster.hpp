@@ -19,6 +19,9 @@ using Arguments = std::vector<std::string>;
 inline const std::string build_on_hosts = "/mnt/build";
 inline const std::string state_on_hosts = "/mnt/state";
 
+// The program, as this machine sees it.
+inline const std::string built_mndiag = MNDIAG_BUILD_DIR "/bin/mndiag";
+
 // The mpirun that the tests use, which MNDIAG_TEST_MPIRUN can choose, and the file of its daemon.
 std::filesystem::path mpirun_under_test();
 std::string daemon_under_test();

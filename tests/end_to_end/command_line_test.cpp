@@ -80,7 +80,7 @@ TEST(CommandLine, EveryCommandHasAManPageWithEveryOption) {
 
 TEST(CommandLine, TheProgramLinksNeitherMpiNorCuda) {
   const std::string libraries =
-      os::run_and_capture({.arguments = {"ldd", MNDIAG_BUILD_DIR "/bin/mndiag"}}, os::Seconds(60)).output;
+      os::run_and_capture({.arguments = {"ldd", built_mndiag}}, os::Seconds(60)).output;
   EXPECT_THAT(libraries, HasSubstr("libssh"));
   EXPECT_THAT(libraries, Not(::testing::ContainsRegex("libmpi|libcu[bd]|libnccl|libnvidia")));
 }
@@ -166,8 +166,7 @@ TEST(CommandLine, ASignalEndsTheWaitForAFile) {
   const std::string script =
       R"(cd "$1"; mkfifo racks; "$0" --hostList a --racks racks --json & exec 3>racks; kill $!; wait $!)";
   const Result result =
-      Running({.arguments = {"sh", "-c", script, MNDIAG_BUILD_DIR "/bin/mndiag", folder.path()}},
-              folder.path() / "command")
+      Running({.arguments = {"sh", "-c", script, built_mndiag, folder.path()}}, folder.path() / "command")
           .finish();
   EXPECT_EQ(result.status, 143);
   EXPECT_EQ(result.json["failure"]["stage"], "signal");

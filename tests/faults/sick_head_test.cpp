@@ -6,8 +6,9 @@ namespace {
 class SickHead : public GatedCluster {
  protected:
   // The rules select what is dropped on its way into the head, once the load runs.
-  Result run_while_dropping(const std::string& hosts, int ranks, const Arguments& rules) {
-    Running running = start_mndiag(light_run(hosts, 600));
+  Result run_while_dropping(const std::string& hosts, int ranks, const Arguments& rules,
+                            const Arguments& command = {}) {
+    Running running = start_mndiag(with(command, light_run(hosts, 600)));
     await_load(ranks);
     std::string script = "add table ip lab; add chain ip lab c { type filter hook input priority 0; }";
     for (const auto& rule : rules) script += "; add rule ip lab c " + rule + " drop";
@@ -34,6 +35,14 @@ TEST_F(SickHead, IsNoHostsFault) {
   EXPECT_THAT(run.failure(), HasSubstr("the head's own network is in trouble"));
   EXPECT_THAT(run.findings(), ::testing::Each(HasSubstr("ambiguous")));
   EXPECT_THAT(planned_repairs(), Not(HasSubstr("reboot")));
+}
+
+TEST_F(SickHead, EndsASweep) {
+  start_gated_hosts(3);
+  const Result sweep =
+      run_while_dropping("node[01-03]", 3, {"ip saddr 10.77.0.2", "numgen inc mod 7 lt 2"}, {"sweep"});
+  EXPECT_EQ(sweep.status, 10) << sweep;
+  EXPECT_EQ(sweep.json["summary"]["failed"], 0);
 }
 
 TEST_F(SickHead, AHostThatOnlyTheHeadHasLostIsASuspect) {

@@ -291,8 +291,8 @@ TEST_F(Stored, AnEmptyResultKeepsItsPlaceAndBlocksNoOther) {
 TEST_F(Stored, ABackupThatCannotBeWrittenLeavesTheOlderOneAndTheBaseline) {
   store(six_gpus(everywhere(800)).report, "1-a");
   for (const char* percent : {"20", "30"}) run({"baseline", "save", "good", "last", "--tolerance", percent});
-  const Result full = Running({.arguments = {"prlimit", "--fsize=500", MNDIAG_BUILD_DIR "/bin/mndiag",
-                                             "baseline", "save", "good", "last", "--state-dir", state_}},
+  const Result full = Running({.arguments = {"prlimit", "--fsize=500", built_mndiag, "baseline", "save",
+                                             "good", "last", "--state-dir", state_}},
                               file("tool"))
                           .finish();
   EXPECT_EQ(full.status, 18) << full;
@@ -310,9 +310,7 @@ TEST_F(Stored, AQuarterOfAMillionMeasurementsAreReadAndWrittenIn64MiB) {
   const std::string script =
       R"(ulimit -d 65536; "$0" show "$1" --output json="$2" --output csv=/dev/null --output html=/dev/null && cmp "$1" "$2")";
   const Result shown =
-      Running({.arguments = {"sh", "-c", script, MNDIAG_BUILD_DIR "/bin/mndiag", stored, file("copy")}},
-              file("tool"))
-          .finish();
+      Running({.arguments = {"sh", "-c", script, built_mndiag, stored, file("copy")}}, file("tool")).finish();
   EXPECT_EQ(shown.status, 0) << shown.err;
 }
 

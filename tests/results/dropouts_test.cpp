@@ -58,6 +58,16 @@ TEST(Dropout, WhereAFirewallDropsEveryKnockTheOtherConnectionsDecide) {
             DropoutCause::head);
 }
 
+TEST(Dropout, ThatTheHeadAnswersKnocksDoesNotShowThatHostsDo) {
+  const std::vector<verdicts::Witness> peers(3, {false, Reception::none, Reception::some, Reception::none});
+  EXPECT_EQ(cause_of_dropout(Reception::none, peers), DropoutCause::head);
+}
+
+TEST(TwoFaults, ARankThatIsSlowToDieWithAllTheOthersIsNoSecondFault) {
+  Scenario run(3, 1);
+  EXPECT_EQ(run.add_to_all(record::Ended{Ending::killed}, 2).add(2, record::Silent{15}).statuses(), "???");
+}
+
 TEST(TwoFaults, AKilledRankAndAStoppedOneAreNoCommonCause) {
   Scenario run(2, 1);
   EXPECT_EQ(run.add(0, record::Ended{Ending::killed}).add(1, record::Silent{0, true}).statuses(), "FF");

@@ -50,6 +50,7 @@ TEST_F(UserFiles, ARacksNameMayHaveSpaces) {
 TEST_F(UserFiles, RacksAreFoundInAnyColumnAndUnderFullNames) {
   for (const char* contents :
        {"r1 n1\nr1 n2\nr2 n3\n", "r1: n[1-2]\nr2: n3\n", "n1.site.org r1\nn2.site.org r1\nn3.site.org r2\n",
+        "host,rack_unit,rack\nn1,1,r1\nn2,2,r1\nn3,1,r2\n", "GPU nodes\nr1 n[1-2]\nr2 n3",
         "Rack,Hostname\nr1,n1\nr1,n2\nr2,n3\n",
         "Hall 4\n\nNode Name;Slot;Rack ID;Note\nn1;;r1;\"a;b\"\nn2;2;r1;\nn3;1;r2;\n",
         "| rack | u | host |\n|---|---|---|\n| r1 | 1 | n[1,2] |\n| r2 | 1 | n3 |\n",
@@ -99,6 +100,20 @@ TEST_F(UserFiles, AHostFilesHeadingIsNoHost) {
   for (const char* contents : {"server=*\nn1\n", "n1\nserver\n", "n1\nserver\nn2\n", "server\n"})
     EXPECT_THAT(host_list_text(parse_host_list("@" + saved(contents)).hosts), HasSubstr("server"))
         << contents;
+}
+
+TEST_F(UserFiles, NoHostOrGpuIsTakenForAColumn) {
+  for (const auto& [contents, hosts] : Dictionary{{"GPU nodes:\nn1;n2\nn3;n4\n", "n[1-4]"},
+                                                  {"Host list\nn1=0,1\nn2=0,1\n", "n[1-2]=0-1"},
+                                                  {"Compute nodes\nn1=0-1\nn2=2-3\n", "n1=0-1;n2=2-3"},
+                                                  {"GPU hosts\nn1 slots=4\nn2 slots=4\n", "n[1-2]"},
+                                                  {"a;b\nserver;d\nn1;n2\n", "a,b,server,d,n[1-2]"},
+                                                  {"host,note\n\"n1=0,1\",new\n", "n1=0-1"}}) {
+    EXPECT_EQ(host_list_text(parse_host_list("@" + saved(contents)).hosts), hosts) << contents;
+  }
+  for (const char* contents : {"host,gpus\nn1=0,1\n", "host,note\nn1,a\nn2,n3,n4\n"})
+    EXPECT_THAT(usage_error_of([&] { parse_host_list("@" + saved(contents)); }),
+                HasSubstr("does not fit the heading"));
 }
 
 TEST_F(UserFiles, NoCharacterIsLostWhereABlockEnds) {

@@ -16,8 +16,9 @@ namespace {
 
 // No other group would fare better.
 bool is_trouble_on_head(const Failure& failure) {
-  return failure.hosts.empty() && (failure.stage == Stage::rendering || failure.stage == Stage::executable ||
-                                   failure.stage == Stage::authorization);
+  return failure.hosts.empty() &&
+         (failure.stage == Stage::rendering || failure.stage == Stage::executable ||
+          failure.stage == Stage::authorization || failure.stage == Stage::connection);
 }
 
 }  // namespace
