@@ -85,6 +85,7 @@ class TriageCommand final : public CliCommand {
                                   .owners = layer_owners(owners_),
                                   .archive = archive_,
                                   .command_line = shell_command({command.begin(), command.end()})};
+    hosts_ = request.run.hosts;
     if (!known_good_.empty()) request.known_good = parse_host_list(join(known_good_, ";")).hosts;
     read_saved_outputs(nccl_logs_, nccl_tests_, request);
     if (!slurm_job_.empty() && !request.logged_choices) read_job_output(job_output, request);
@@ -101,6 +102,10 @@ class TriageCommand final : public CliCommand {
   void show(Console& console, triage::TriageResult& result) const {
     const Json document = triage::triage_document(result);
     Report report = rendering::report_from_triage(document);
+    for (const auto& host : result.status ? hosts_ : std::vector<HostChoice>()) {
+      if (std::ranges::count(report.hosts, host.name, &HostReport::name) == 0)
+        report.hosts.push_back({host.name, Status::Skip});
+    }
     report.measurements = result.measurements;
     report.notices = result.notices;
     for (const auto& layer : result.layers) {
@@ -120,6 +125,7 @@ class TriageCommand final : public CliCommand {
   Outputs outputs_;
   HeadOption head_;
   std::string slurm_job_;
+  std::vector<HostChoice> hosts_;
   std::vector<std::string> known_good_;
   std::vector<std::string> nccl_logs_;
   std::vector<std::string> nccl_tests_;

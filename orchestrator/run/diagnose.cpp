@@ -8,6 +8,7 @@
 #include "orchestrator/run/baseline_check.hpp"
 #include "orchestrator/run/history_entry.hpp"
 #include "orchestrator/run/interfaces.hpp"
+#include "orchestrator/run/lost_hosts.hpp"
 #include "orchestrator/run/nvidia_program.hpp"
 #include "orchestrator/run/post_mortem.hpp"
 #include "orchestrator/run/preparation.hpp"
@@ -206,6 +207,9 @@ class Run {
       };
       hold_post_mortem(*context_, so_far, *journal_, facts_.notices);
     });
+    if (completed_ || os::interruption() != 0) return;
+    if (const auto trouble = failure_of([&] { examine_lost_hosts(*context_, *journal_); }))
+      facts_.notices.push_back("After the fault: " + trouble->message + ".");
   }
 
   void clean_up() {

@@ -11,7 +11,7 @@ Journal::Journal(const RunContext& run)
     : run_(run), first_ranks_(first_ranks_of(run.plan)), recent_output_(run.plan.hosts.size()) {
   run.fleet.on_message = [this](std::size_t host, transport::FromAgent& message) { receive(host, message); };
   run.fleet.on_lost = [this](std::size_t host) {
-    if (listener_ != nullptr) add_for_host(host, record::HostLost{run_.fleet.problem(host)->message});
+    if (listener_ != nullptr) add_loss(host);
   };
 }
 
@@ -37,6 +37,16 @@ void Journal::next_launch() {
 
 void Journal::add_for_host(std::size_t host, const Observation& observed) {
   for (int rank = first_ranks_[host]; rank < first_ranks_[host + 1]; ++rank) add(rank, observed);
+}
+
+void Journal::add_loss(std::size_t host) {
+  if (losses_.insert(host).second) add_for_host(host, record::HostLost{run_.fleet.problem(host)->message});
+}
+
+void Journal::add_examined_loss(std::size_t host, const std::string& doubt) {
+  add_loss(host);
+  examined_losses_.insert(host);
+  if (!doubt.empty()) add_for_host(host, record::LossInDoubt{doubt});
 }
 
 std::size_t Journal::host_of(int rank) const {

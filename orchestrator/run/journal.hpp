@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "orchestrator/run/launcher.hpp"
@@ -29,6 +30,11 @@ class Journal {
   void add(int rank, Observation observed);
   void add_for_host(std::size_t host, const Observation& observed);
 
+  // The loss of a host is recorded at once only while there is a listener. `doubt` is empty if it is at
+  // fault.
+  void add_examined_loss(std::size_t host, const std::string& doubt);
+  [[nodiscard]] bool is_loss_examined(std::size_t host) const { return examined_losses_.contains(host); }
+
   [[nodiscard]] const std::vector<Record>& records() const { return records_; }
   [[nodiscard]] std::span<const Record> this_launch() const {
     return std::span(records_).subspan(launch_start_);
@@ -41,6 +47,7 @@ class Journal {
 
  private:
   void receive(std::size_t host, transport::FromAgent& message);
+  void add_loss(std::size_t host);
   void keep_output(std::size_t host, const transport::message::Output& output);
   [[nodiscard]] bool is_on_host(int rank, std::size_t host) const;
 
@@ -52,6 +59,8 @@ class Journal {
   std::size_t launch_start_ = 0;
   int launch_ = 0;
   std::vector<std::string> recent_output_;
+  std::set<std::size_t> losses_;
+  std::set<std::size_t> examined_losses_;
 };
 
 }  // namespace mndiag::run

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <set>
 
-#include "orchestrator/run/inquest.hpp"
+#include "orchestrator/run/lost_hosts.hpp"
 #include "orchestrator/run/mpirun_command.hpp"
 #include "results/model/text.hpp"
 #include "results/verdicts/judge.hpp"
@@ -20,20 +20,6 @@ bool dooms_launch(const Observation& fault) {
   const auto* loss = std::get_if<record::LauncherLost>(&fault);
   return std::holds_alternative<record::HostLost>(fault) ||
          (loss != nullptr && (loss->on_this_host || loss->detail.ends_with("stopped")));
-}
-
-// That the head still reaches itself is no sign that its network works.
-bool has_lost_every_host(const Fleet& fleet) {
-  std::size_t remote = 0;
-  std::size_t remote_up = 0;
-  bool any_up = false;
-  for (std::size_t host = 0; host < fleet.size(); ++host) {
-    any_up |= fleet.is_up(host);
-    if (transport::is_local_host(fleet.name(host))) continue;
-    ++remote;
-    remote_up += fleet.is_up(host) ? 1 : 0;
-  }
-  return !any_up || (remote > 1 && remote_up == 0);
 }
 
 // What was done to a rank from outside. Empty for any other fault.
@@ -79,13 +65,13 @@ bool Supervisor::run() {
   }
   clock_.enter("diagnosis");
   halt_and_gather();
-  examine_lost_hosts();
+  examine_lost_hosts(run_, journal_);
   const bool cause_known = verdicts::cause_is_known(run_.plan, journal_.records());
   if (!roll_.all(RollCall::started) || (roll_.count(RollCall::gave_up_launching) > 0 && !cause_known)) {
     throw CannotProceed(launch_problems(false));
   }
   if (!cause_known) probe_in_fresh_processes(ranks_to_probe());
-  examine_lost_hosts();
+  examine_lost_hosts(run_, journal_);
   return false;
 }
 
@@ -173,6 +159,9 @@ void Supervisor::halt_and_gather() {
   run_.fleet.wait_until(
       [&] { return heard_enough() || os::Clock::now() - halted > patience + longest_draining_; },
       os::from_now(patience + os::Seconds(record::Draining::longest_seconds)));
+  // Of two faults that strike together, the second may come just after its host has answered.
+  constexpr os::Seconds together(0.3);
+  run_.fleet.wait_until([&] { return os::Clock::now() - halted > together; });
   await_the_silent(cause_known ? RollCall::halted : RollCall::answered);
   if (const auto status = launcher_->status(); launcher_loss_.empty() && status && status->signal == SIGKILL)
     note_loss_of_mpirun(status->describe(), true);
@@ -194,36 +183,6 @@ void Supervisor::await_the_silent(RollCall::Milestone enough) {
         return rank == roll_.ranks();
       },
       os::from_now(os::Seconds(run_.request.stall_seconds + 1)));
-}
-
-void Supervisor::examine_lost_hosts() {
-  Fleet& fleet = run_.fleet;
-  if (fleet.problems().size() == examined_losses_) return;
-  const auto causes = has_lost_every_host(fleet) ? std::map<std::size_t, verdicts::DropoutCause>()
-                                                 : hold_inquest(fleet, choose_network(run_.plan));
-  examined_losses_ = fleet.problems().size();
-  if (has_lost_every_host(fleet)) {
-    for (std::size_t host = 0; host < fleet.size(); ++host) {
-      if (!fleet.is_up(host)) journal_.add_for_host(host, record::LossInDoubt{"the head lost every host"});
-    }
-    throw CannotProceed(fleet.problems());
-  }
-
-  std::vector<std::string> lost_by_head;
-  for (const auto& [host, cause] : causes) {
-    if (cause == verdicts::DropoutCause::doubtful)
-      journal_.add_for_host(host, record::LossInDoubt{"only the head is known to be unable to reach it"});
-    if (cause != verdicts::DropoutCause::head) continue;
-    journal_.add_for_host(host, record::LossInDoubt{"the head's other connections are in trouble too"});
-    lost_by_head.push_back(fleet.name(host));
-  }
-  if (lost_by_head.empty()) return;
-  throw CannotProceed(Stage::connection,
-                      fmt::format("the head's own network is in trouble: it lost {}, and most of its other "
-                                  "connections lose packets or stall",
-                                  fold_host_names(lost_by_head)),
-                      "Check the head's link, firewall and load, or choose another head with "
-                      "--hostEngineAddress. Nothing speaks against the hosts.");
 }
 
 // A process may be unable to use a GPU that is sound: it has lost its context, or NCCL's kernels have not let

@@ -34,7 +34,7 @@ class Supervisor final : private Journal::Listener {
   void halt_and_gather();
   void await_the_silent(RollCall::Milestone enough);
   void note_loss_of_mpirun(const std::string& loss, bool from_outside);
-  void examine_lost_hosts();
+
   [[nodiscard]] std::set<int> ranks_to_probe() const;
   void probe_in_fresh_processes(const std::set<int>& ranks);
   [[nodiscard]] std::string bootstrap_on(std::size_t host) const;
@@ -53,7 +53,7 @@ class Supervisor final : private Journal::Listener {
   os::Clock::time_point last_look_at_mpirun_;
   std::optional<os::Clock::time_point> measuring_since_;
   std::string launcher_loss_;
-  std::size_t examined_losses_ = 0;
+
   os::Seconds longest_draining_{0};
   std::optional<Record> fault_;  // The first.
 };

@@ -202,7 +202,9 @@ class HostListBuilder {
     const bool is_cut =
         contains(line, "=") && (row.is_spaced || (column < row.cells.size() &&
                                                   contains(row.cells[column], "=") && !contains(line, "\"")));
-    if (is_cut || row.cells.size() > columns || column >= row.cells.size() || row.cells[column].empty())
+    const bool lacks_cells = row.is_spaced && line.find_first_of(",;|") == 0;
+    if (is_cut || lacks_cells || row.cells.size() > columns || column >= row.cells.size() ||
+        row.cells[column].empty())
       throw_usage(fmt::format("{} does not fit the heading's {} columns", quote(line), columns),
                   "Correct the line, put an entry with '=' in quotes, or take the heading out.");
     return row.cells[column];

@@ -35,7 +35,7 @@ std::vector<std::string> split_cells(std::string_view line, std::string_view sep
 bool names_hosts(std::string_view cell) {
   static const std::set<std::string> headings{"host",       "hostname", "hostlist", "node",
                                               "nodename",   "nodelist", "nodehost", "server",
-                                              "servername", "machine",  "fqdn"};
+                                              "servername", "machine",  "device",   "fqdn"};
   std::string word = lower_case(cell);
   std::erase_if(word, [](char c) { return contains(" _-:", {&c, 1}); });
   if (word.ends_with('s')) word.pop_back();

@@ -138,19 +138,19 @@ class RackReader {
     std::vector<std::string> others = row.cells;
     if (!host.empty()) others.erase(others.begin() + static_cast<std::ptrdiff_t>(host_column_));
     const auto is_another_host = [&](const std::string& cell) {
-      const auto parts = words(cell);
-      return !parts.empty() && is_wanted(parts.front()) &&
-             rack_of({{lower_case(host), "same"}}, parts.front()).empty();
+      return std::ranges::any_of(words(cell, " :"), [&](std::string_view word) {
+        return is_wanted(word) && rack_of({{lower_case(host), "same"}}, word).empty();
+      });
     };
     if (heading_.empty() && std::ranges::any_of(others, is_another_host) &&
-        (others.size() > 1 || contains(others.front(), " ")))
+        (others.size() > 1 || others.front().find_first_of(" :") != std::string::npos))
       throw_usage(
           fmt::format("{} has several hosts; write them as a range, or one on each line", quote(line.text)));
 
     const std::string rack = host.empty()       ? ""
                              : heading_.empty() ? rack_among(others, row.is_spaced, line)
                                                 : rack_under_heading(row);
-    if (rack.empty()) throw_usage(fmt::format("{} is not one host and one rack", quote(line.text)));
+    if (rack.empty()) throw_usage(fmt::format("{} lacks a host or a rack", quote(line.text)));
     if (rack.size() > longest_name)
       throw_usage(fmt::format("the rack's name is past the limit of {} characters", longest_name));
     if (host.starts_with('@')) throw_usage(fmt::format("{} is not a host name", quote(host)));

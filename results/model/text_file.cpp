@@ -17,6 +17,20 @@
 namespace mndiag {
 namespace {
 
+// A '#' starts none inside double quotes, nor in a name such as Rack #2.
+std::string_view without_comment(std::string_view line) {
+  bool is_quoted = false;
+  for (std::size_t at = 0; at < line.size(); ++at) {
+    if (line[at] == '"') is_quoted = !is_quoted && line.find('"', at + 1) != std::string_view::npos;
+    if (line[at] != '#' || is_quoted) continue;
+    const bool numbers_a_rack =
+        lower_case(line.substr(at < 5 ? 0 : at - 5, std::min<std::size_t>(at, 5))) == "rack " &&
+        parse_integer(line.substr(at + 1, 1));
+    if (!numbers_a_rack) return line.substr(0, at);
+  }
+  return line;
+}
+
 std::string normalised(std::string_view text) {
   std::string result;
   while (!text.empty()) {
@@ -108,7 +122,7 @@ std::vector<NumberedLine> content_lines(std::string_view text) {
   std::size_t number = 0;
   for (const std::string_view line : split(text, '\n')) {
     ++number;
-    const std::string_view content = trim(line.substr(0, line.find('#')));
+    const std::string_view content = trim(without_comment(line));
     if (!content.empty()) lines.push_back({number, std::string(content)});
   }
   return lines;

@@ -107,6 +107,14 @@ Format parse_format(std::string_view name) {
 }
 
 void render(const ResultView& view, Format format, const Style& style, const TextSink& sink) {
+  // The other formats show an unsaved verdict as they do a sweep's: the hosts have theirs beside the failure.
+  if (view.report.verdict && format != Format::table && format != Format::json) {
+    ResultView judged = view;
+    judged.report.hosts = view.report.as_judged().hosts;
+    judged.report.verdict.reset();
+    return render(judged, format, style, sink);
+  }
+
   switch (format) {
     case Format::table:
       return sink(view.sweep ? sweep_table(*view.sweep, style) : result_table(view.report, style));

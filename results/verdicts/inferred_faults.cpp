@@ -57,8 +57,9 @@ class Inference {
                             &Inference::device_errors, &Inference::foreign_process, &Inference::lost_launcher,
                             &Inference::exits, &Inference::local_stalls, &Inference::never_entered,
                             &Inference::stalled_links, &Inference::shared_errors, &Inference::shared_stall}) {
-      if ((this->*step)()) return;
+      if ((this->*step)()) break;
     }
+    if (!has_told_of_launchers_) enter_launcher_losses(&record::LauncherLost::from_outside);
   }
 
   bool failed_fresh_probes() {
@@ -72,6 +73,7 @@ class Inference {
 
   // A daemon's end explains that of mpirun, unless that was killed too.
   bool enter_launcher_losses(const std::function<bool(const record::LauncherLost&)>& counts) {
+    has_told_of_launchers_ = true;
     std::map<std::string, Ranks> by_daemon;
     const record::LauncherLost* of_mpirun = nullptr;
     for (const int rank : unfinished()) {
@@ -329,6 +331,7 @@ class Inference {
 
   const RunRecords& evidence_;
   Ledger& ledger_;
+  bool has_told_of_launchers_ = false;
 };
 
 }  // namespace
@@ -336,8 +339,7 @@ class Inference {
 void infer_fault(const RunRecords& evidence, Ledger& ledger) { Inference(evidence, ledger).run(); }
 
 void report_killed_launchers(const RunRecords& evidence, Ledger& ledger) {
-  if (std::ranges::count(ledger.findings(), FaultCode::launcher_lost, &Finding::code) == 0)
-    Inference(evidence, ledger).enter_launcher_losses(&record::LauncherLost::from_outside);
+  Inference(evidence, ledger).enter_launcher_losses(&record::LauncherLost::from_outside);
 }
 
 Ranks ranks_with_failed_probes(const RunRecords& evidence, Ledger& ledger) {

@@ -145,9 +145,9 @@ Report judge_records(const Plan& plan, std::span<const Record> records) {
   };
   judge_lesser_xids(evidence, std::ranges::any_of(ledger.findings(), is_breakdown), ledger);
   for (const auto launch : launches) {
-    if (!explained) infer_fault(RunRecords(plan, launch), ledger);
+    (explained ? report_killed_launchers : infer_fault)(RunRecords(plan, launch), ledger);
   }
-  if (explained) report_killed_launchers(RunRecords(plan, launches.back()), ledger);
+
   auto reasons = reasons_not_to_pass(evidence, RunRecords(plan, launches.back()), ledger);
   nvidia_log.withhold_passes(reasons);
 

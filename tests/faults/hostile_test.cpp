@@ -92,7 +92,7 @@ TEST_F(Faults, TheHeadsDiskFillsUpDuringARun) {
 TEST_F(Faults, TheStateFolderVanishesAndTheTableStillHasTheVerdict) {
   Arguments arguments = light_run("node[01-02]", 600);
   std::erase(arguments, "--json");
-  Running running = start_mndiag(arguments);
+  Running running = start_mndiag(with(arguments, {"--output", "junit=~/run.xml"}));
   await_load(2);
   const std::string rank = pid_of_rank(1);
   on("head", "mv /home/labuser/.local /home/labuser/gone");
@@ -101,6 +101,7 @@ TEST_F(Faults, TheStateFolderVanishesAndTheTableStillHasTheVerdict) {
   EXPECT_EQ(run.status, 18);
   EXPECT_THAT(run.out, ::testing::ContainsRegex("node02 +0 +Fail"));
   EXPECT_THAT(run.err, HasSubstr("cannot write"));
+  EXPECT_THAT(os::read_small_file(home() / "run.xml"), HasSubstr(R"(failures="1" errors="1")"));
 }
 
 TEST_F(Faults, ASweepKeepsTheVerdictsOfGroupsThatItCouldNotSave) {

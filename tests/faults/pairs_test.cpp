@@ -67,6 +67,18 @@ INSTANTIATE_TEST_SUITE_P(Cells, FaultPairs, ::testing::ValuesIn(chosen_pairs()),
 
 class TwoFaults : public GatedCluster {};
 
+TEST_F(TwoFaults, AHostThatIsLostAfterItHasAnsweredTheHaltIsNamedToo) {
+  start_gated_hosts(3);
+  close_gate("node02.logs");
+  Running running = start_mndiag(light_run("node[01-03]", 600));
+  await_load(3);
+  strike("rank", "killed", "node03");
+  await_gate("node02.logs");
+  strike("host", "cut_off", "node02");
+  EXPECT_THAT(finish(running).codes(),
+              ::testing::UnorderedElementsAre("unreachable node02=0", "crash node03=0"));
+}
+
 TEST_F(TwoFaults, AtLaunchBothHostsAreNamed) {
   start_gated_hosts(3);
   close_gate("node01.launch");

@@ -78,6 +78,8 @@ TEST(TwoFaults, AKilledDaemonIsReportedBesideAKilledRankUnlessItMayHaveFollowed)
     Scenario run(3, 1);
     run.add(0, record::Ended{Ending::killed}).add(1, record::LauncherLost{true, "killed", from_outside});
     EXPECT_EQ(run.others_wait(0).statuses(), from_outside ? "F?S" : "FSS");
+    run.records.push_back({.rank = 2, .observed = record::Started{}, .launch = 1});
+    EXPECT_EQ(run.statuses(), from_outside ? "F?S" : "FSS");
   }
 }
 

@@ -47,6 +47,11 @@ TEST_F(UserFiles, ARacksNameMayHaveSpaces) {
   }
 }
 
+TEST_F(UserFiles, AHashInARacksNameIsNoComment) {
+  EXPECT_THAT(racks_of_three("n1,\"Row #1\" # old\nn2,Rack #2\nn3 r3 #4\n"),
+              ElementsAre("Row #1", "Rack #2", "r3"));
+}
+
 TEST_F(UserFiles, RacksAreFoundInAnyColumnAndUnderFullNames) {
   for (const char* contents :
        {"r1 n1\nr1 n2\nr2 n3\n", "r1: n[1-2]\nr2: n3\n", "n1.site.org r1\nn2.site.org r1\nn3.site.org r2\n",
@@ -73,6 +78,7 @@ TEST_F(UserFiles, WhatARackFileLeavesOpenIsSaid) {
                                                   {"n1 a\nn1 b\n", "line 2"},
                                                   {"n1 a\nn$ b\n", "line 2"},
                                                   {"n1,n2 a\n", "several hosts"},
+                                                  {"a: n1,n2\n", "several hosts"},
                                                   {"a,n1,n2,n3\n", "several hosts"},
                                                   {"1,n1,a\n", "which column"},
                                                   {"host,ip,row\nn1,10.0.0.1,a\n", "no column 'rack'"},
@@ -111,7 +117,8 @@ TEST_F(UserFiles, NoHostOrGpuIsTakenForAColumn) {
                                                   {"host,note\n\"n1=0,1\",new\n", "n1=0-1"}}) {
     EXPECT_EQ(host_list_text(parse_host_list("@" + saved(contents)).hosts), hosts) << contents;
   }
-  for (const char* contents : {"host,gpus\nn1=0,1\n", "host,note\nn1,a\nn2,n3,n4\n"})
+  for (const char* contents :
+       {"host,gpus\nn1=0,1\n", "host,rack\nn1,r1\n,r1\n", "host,note\nn1,a\nn2,n3,n4\n"})
     EXPECT_THAT(usage_error_of([&] { parse_host_list("@" + saved(contents)); }),
                 HasSubstr("does not fit the heading"));
 }
