@@ -4,7 +4,7 @@ function(mndiag_target_defaults target)
   if(MNDIAG_WERROR)
     list(APPEND warnings -Werror)
   endif()
-  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 14)
     list(APPEND warnings -Wno-restrict -Wno-maybe-uninitialized) # False alarms inside the standard library.
   endif()
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")

@@ -18,6 +18,7 @@ dependencies:
   - cuda-nvml-dev=13.1.115 # Only nvml.h, which some CUDA toolkits lack.
   - fmt=11.2.0
   - libarchive=3.8.9
+  - libiconv=1.18
   - libmicrohttpd=1.0.10
   - libsqlite=3.54.1
   - libssh=0.11.3
