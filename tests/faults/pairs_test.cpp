@@ -52,6 +52,9 @@ TEST_P(FaultPairs, BothAreReportedAndNothingElse) {
   await_load(3);
   const auto fault = os::Clock::now();
   strike_with(GetParam().first, "node02");
+  if (GetParam().first == "rank stopped")
+    eventually("the signal has taken effect",
+               [&] { return on("node02", "ps -L -o state= -p " + pid_of_rank(1) + " | sort -u") == "T"; });
   strike_with(GetParam().second, "node03");
   const Result run = finish(running);
 
@@ -77,6 +80,19 @@ TEST_F(TwoFaults, AHostThatIsLostAfterItHasAnsweredTheHaltIsNamedToo) {
   strike("host", "cut_off", "node02");
   EXPECT_THAT(finish(running).codes(),
               ::testing::UnorderedElementsAre("unreachable node02=0", "crash node03=0"));
+}
+
+// As Open MPI's daemon does when its pause between the two is cut short.
+TEST_F(TwoFaults, AStoppedRankIsNamedThoughItIsTerminatedAsSoonAsItIsContinued) {
+  start_gated_hosts(3);
+  Running running = start_mndiag(light_run("node[01-03]", 600, 100));
+  await_load(3);
+  close_gate("node02.hasty");
+  strike("rank", "stopped", "node02");
+  eventually("the signal has taken effect",
+             [&] { return on("node02", "ps -L -o state= -p " + pid_of_rank(1) + " | sort -u") == "T"; });
+  strike("rank", "killed", "node03");
+  EXPECT_THAT(finish(running).codes(), ::testing::UnorderedElementsAre("hang node02=0", "crash node03=0"));
 }
 
 TEST_F(TwoFaults, AtLaunchBothHostsAreNamed) {

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "results/model/rank_messages.hpp"
+#include "workloads/rank/stop_witness.hpp"
 
 namespace mndiag::workload {
 namespace {
@@ -32,6 +33,7 @@ void say(Ending ending) {
 void on_fatal_signal(int signal, siginfo_t* info, void* /*context*/) {
   const bool from_launcher = info->si_pid == farewell.load()->launcher;
   say(signal == SIGABRT ? Ending::aborted : from_launcher ? Ending::by_launcher : Ending::terminated);
+  if (from_launcher) await_stop_witness();  // Its SIGTERM may come hard on its SIGCONT.
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }

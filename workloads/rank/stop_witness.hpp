@@ -9,4 +9,7 @@ namespace mndiag::workload {
 // this before any other thread is started.
 void witness_stops(std::function<void()> tell);
 
+// For a signal handler that is about to end the process: waits, up to a second, until any stop has been told.
+void await_stop_witness();
+
 }  // namespace mndiag::workload
