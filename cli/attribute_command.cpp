@@ -32,6 +32,7 @@ class AttributeCommand final : public CliCommand {
     options.text("--since", "TIME", since_, "When the attempt started, as 2026-01-31T02:00 or -2h");
     options.text("--until", "TIME", until_, "When it ended");
     options.repeatable("--rules", "FILE", rule_files_, "Rules to add to the built-in ones");
+    declare_topology(options, topology_);
     options.flag("--explain", explain_, "Show the rules that fired, and what became of each");
     options.seconds("--hang-after", request_.hang_seconds,
                     "A running job that is silent so long is hung (600)");
@@ -90,6 +91,12 @@ class AttributeCommand final : public CliCommand {
         attribution::epoch_seconds(*request_.since) > attribution::epoch_seconds(*request_.until))
       throw_usage(fmt::format("--since {} is after --until {}", quote(since_), quote(until_)));
     for (const auto& file : rule_files_) request_.rules.push_back(attribution::read_rule_file(file));
+    request_.discovers_topology = is_automatic(topology_);
+    if (!topology_.empty() && !request_.discovers_topology) {
+      request_.map_file = topology::read_map_file(topology_);
+      topology::parse_map(*request_.map_file,
+                          request_.hosts);  // A bad one is refused before any log is read.
+    }
     if (request_.hosts.empty() && request_.slurm_job.empty()) require_logs();
   }
 
@@ -119,6 +126,7 @@ class AttributeCommand final : public CliCommand {
   HostOptions reach_;
   std::string since_;
   std::string until_;
+  std::string topology_;
   std::vector<std::string> rule_files_;
   bool explain_ = false;
   bool strict_ = false;

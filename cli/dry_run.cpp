@@ -58,6 +58,14 @@ void show_plan(Console& console, const run::RunRequest& request) {
                                   request.startup_seconds, request.stall_seconds, request.timeout_seconds)},
       {"Run folder", (run::state_directory(request.state_dir) / "runs/ID").string()},
   };
+  if (request.has_map()) {
+    const auto switches = std::ranges::count_if(request.topology.nodes, &FabricNode::is_switch);
+    rows.push_back({"Map", request.discovers_topology
+                               ? "from the fabric, or else from Slurm"
+                               : fmt::format("{} switches, {} adapters and {}", switches,
+                                             std::ssize(request.topology.nodes) - switches,
+                                             count_of(request.topology.cables.size(), "cable"))});
+  }
   if (!request.labels.empty()) rows.push_back({"Labels", baselines::settings_text(request.labels)});
   for (const auto& drill : request.drills) {
     rows.push_back(

@@ -12,7 +12,8 @@
 namespace mndiag::cli {
 
 void FleetCommand::declare(Options& options) {
-  options.text("--group-by", "KIND", group_by_, "domain (NVLink; the default without --group-size) or rack");
+  options.text("--group-by", "KIND", group_by_,
+               "domain (NVLink; the default without --group-size), rack or leaf");
   options.integer("--group-size", "N", request_.group_size, 1, max_hosts,
                   "The most hosts in a group (a whole domain or rack, otherwise 8)");
   options.integer("--max-concurrent", "N", max_concurrent_, 1, 1024, "The most groups at once (32)");
@@ -46,8 +47,8 @@ int FleetCommand::run(Console& console) {
 
 void FleetCommand::complete_request() {
   const auto group_by = named<sweep::GroupBy>(lower_case(group_by_));
-  if (!group_by_.empty() && group_by != sweep::GroupBy::domain && group_by != sweep::GroupBy::rack)
-    throw_usage(fmt::format("--group-by must be domain or rack, not {}", quote(group_by_)));
+  if (!group_by_.empty() && (!group_by || group_by == sweep::GroupBy::size))
+    throw_usage(fmt::format("--group-by must be domain, rack or leaf, not {}", quote(group_by_)));
   request_.group_by =
       group_by.value_or(request_.group_size > 0 ? sweep::GroupBy::size : sweep::GroupBy::domain);
   request_.limits_every_stage = max_concurrent_ > 0;
@@ -59,6 +60,8 @@ void FleetCommand::complete_request() {
     request_.reservation = os::environment_variable("SALLOC_RESERVATION");
   run_options.reach.may_be_empty = !request_.partition.empty();
   request_.run = run_options.request();
+  if (request_.group_by == sweep::GroupBy::leaf && !request_.run.has_map())
+    throw_usage("--group-by leaf needs the network's map", "Give --topology FILE, or --topology auto.");
   request_.run.notices.insert(request_.run.notices.end(), notices.begin(), notices.end());
   for (const auto& notice : head_.address(run_options.reach).notices) request_.run.notices.push_back(notice);
 }

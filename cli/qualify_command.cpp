@@ -36,7 +36,7 @@ class QualifyCommand final : public FleetCommand {
 
   void add_plan(const sweep::SweepRequest& request, Json& plan, std::string& text) const override {
     std::vector<rendering::Row> rows{{"Stage", "Planned", "Run"}};
-    for (const auto& stage : catalogue::stages_of(request.run.parameters)) {
+    for (const auto& stage : catalogue::stages_of(request.run.parameters, request.run.has_map())) {
       plan["stages"].push_back({{"name", stage.name},
                                 {"workload", stage.workload},
                                 {"parameters", rendering::parameters_json(stage.parameters)},

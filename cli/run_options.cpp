@@ -9,6 +9,7 @@
 #include "results/model/rack_file.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
+#include "results/topology/map_files.hpp"
 #include "workloads/catalogue/parameters.hpp"
 #include "workloads/catalogue/qualification.hpp"
 
@@ -104,6 +105,18 @@ Criteria criteria_of(const RunOptions& options) {
   return criteria;
 }
 
+void take_topology(const std::string& value, run::RunRequest& request) {
+  std::vector<std::string> hosts;
+  for (const auto& host : request.hosts) hosts.push_back(host.name);
+  request.discovers_topology = is_automatic(value);
+  if (!value.empty() && !request.discovers_topology)
+    request.topology = topology::parse_map(topology::read_map_file(value), hosts);
+  if (catalogue::traits_of(request.workload).uses_map && !request.has_map() && request.racks.empty()) {
+    throw_usage(fmt::format("--run {} needs the network's map", request.workload),
+                "Give --topology FILE, or --topology auto. See 'man mndiag-fabric'.");
+  }
+}
+
 }  // namespace
 
 Backend parse_backend(const std::string& text) {
@@ -111,6 +124,13 @@ Backend parse_backend(const std::string& text) {
   if (!backend) throw_usage(fmt::format("--backend must be cuda or cpu, not {}", quote(text)));
   return *backend;
 }
+
+void declare_topology(Options& options, std::string& value) {
+  options.text("--topology", "FILE", value,
+               "The network's map: ibnetdiscover's, Slurm's, a cable list, or auto");
+}
+
+bool is_automatic(const std::string& topology) { return lower_case(topology) == "auto"; }
 
 void HostOptions::declare(Options& options) {
   options.repeatable("--hostList", "LIST", host_lists,
@@ -167,6 +187,7 @@ void RunOptions::declare(Options& options) {
   options.text("--require-path", "PATH", required_path,
                "nvlink or rdma: fail on a lesser path between hosts");
   options.text("--racks", "FILE", rack_file, "A file with a host and its rack on each line");
+  declare_topology(options, topology);
   options.repeatable("--rails", "PORTS", rails,
                      "The RDMA ports that carry the GPUs' traffic (NCCL_IB_HCA's)");
   options.text("--state-dir", "DIR", state_dir, "Where runs are kept (~/.local/state/mndiag)");
@@ -211,6 +232,7 @@ run::RunRequest RunOptions::request() const {
       .notices = std::move(list.notices),
       .tuning = std::move(resolved.tuning)};
   request.notices.insert(request.notices.end(), resolved.notices.begin(), resolved.notices.end());
+  take_topology(topology, request);
   if (timeout == 0 && !qualifies) request.timeout_seconds = run::default_timeout(request);
   for (const auto& drill : drills) request.drills.push_back(parse_drill(drill, request.hosts));
   return request;

@@ -8,6 +8,10 @@ namespace mndiag::cli {
 // The value of --backend. Throws a usage failure.
 Backend parse_backend(const std::string& text);
 
+// --topology, and whether its value asks for the map to be discovered.
+void declare_topology(Options& options, std::string& value);
+bool is_automatic(const std::string& topology);
+
 // The options that say which hosts to reach, and how.
 struct HostOptions {
   std::vector<std::string> host_lists;
@@ -46,6 +50,7 @@ struct RunOptions {
   std::string baseline;
   std::string required_path;
   std::string rack_file;
+  std::string topology;
   std::vector<std::string> rails;
   std::vector<std::string> tolerated;
   std::vector<std::string> fail_on;

@@ -40,7 +40,7 @@ class TriageCommand final : public CliCommand {
     static const std::set<std::string> shared{"parameters", "backend", "startup-timeout",   "ignore-process",
                                               "env",        "label",   "allow-run-as-root", "min-bandwidth",
                                               "racks",      "rails",   "state-dir",         "tolerate",
-                                              "fail-on"};
+                                              "fail-on",    "topology"};
     options_.reach.declare(options);
     Options of_a_run;
     options_.declare(of_a_run);

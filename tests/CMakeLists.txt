@@ -28,14 +28,18 @@ function(mndiag_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${arg_LABEL} TIMEOUT 300)
 endfunction()
 
-mndiag_tests(unit_tests LABEL unit FOLDERS results results/localisation kernels workloads orchestrator
+mndiag_tests(unit_tests LABEL unit FOLDERS results results/localisation results/topology kernels workloads orchestrator
   USES mndiag_operations mndiag_agent mndiag_mnubergemm mndiag_compute mndiag_memory rapidcheck)
 
-add_executable(localisation "${PROJECT_SOURCE_DIR}/scripts/benchmarks/localisation/main.cpp" results/localisation/planted_faults.cpp)
-mndiag_target_defaults(localisation)
-target_include_directories(localisation PRIVATE "${PROJECT_SOURCE_DIR}")
-target_link_libraries(localisation PRIVATE mndiag_localisation)
-set_target_properties(localisation PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/benchmarks")
+function(mndiag_localisation_benchmark name generator)
+  add_executable(${name} "${PROJECT_SOURCE_DIR}/scripts/benchmarks/${name}/main.cpp" ${generator})
+  mndiag_target_defaults(${name})
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${name} PRIVATE mndiag_localisation)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/benchmarks")
+endfunction()
+mndiag_localisation_benchmark(localisation results/localisation/planted_faults.cpp)
+mndiag_localisation_benchmark(fabric results/topology/planted_fabrics.cpp)
 
 add_executable(replay "${PROJECT_SOURCE_DIR}/scripts/benchmarks/replay/main.cpp")
 mndiag_test_defaults(replay)
@@ -61,7 +65,7 @@ mndiag_test_defaults(hold_bit)
 
 mndiag_tests(end_to_end_tests LABEL end-to-end FOLDERS end_to_end USES test_cluster)
 
-foreach(area attribution attribute build doctor faults fuzz release reports serve slurm sweep triage watch)
+foreach(area attribution attribute build doctor fabric faults fuzz release reports serve slurm sweep triage watch)
   add_subdirectory(${area})
 endforeach()
 

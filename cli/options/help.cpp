@@ -23,7 +23,7 @@ struct Purpose {
 constexpr std::array purposes{
     Purpose{"Options", ""},
     Purpose{"Which hosts",
-            "hostList partition reservation racks rails expect-gpus allow-mixed ignore-process"},
+            "hostList partition reservation racks topology rails expect-gpus allow-mixed ignore-process"},
     Purpose{"What to run", "run parameters backend env drill isolate dry-run"},
     Purpose{"Groups", "group-by group-size max-concurrent min-coverage"},
     Purpose{"What fails",

@@ -124,6 +124,8 @@ Inventory take_inventory(const transport::message::Survey& survey) {
                       .addresses = transport::own_addresses(),
                       .login_address = transport::own_login_address(),
                       .nccl_settings = login_nccl_settings(survey.environment)};
+  for (const auto& port : hardware.rdma_ports)
+    inventory.port_names.push_back({port.name(), port.guid, port.interface});
   const auto workload_checked =
       std::async(std::launch::async, check_workload, std::cref(survey), std::ref(inventory));
   if (survey.backend == Backend::cuda) {

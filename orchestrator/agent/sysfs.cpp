@@ -82,6 +82,13 @@ RdmaPort rdma_port(const Place& adapter, const Place& folder) {
                 .firmware = text(adapter / "fw_ver"),
                 .pci_address = pci_address_of(adapter)};
   if (port.link_layer == "Ethernet") port.gid_index = roce_gid_index(folder);
+  // The second half of its first address.
+  if (const std::string gid = text(folder / "gids/0"); port.link_layer == "InfiniBand")
+    port.guid = plain_guid(gid.substr(gid.size() / 2));
+  for (const auto& interface : entries(adapter / "device/net")) {
+    if (port.interface.empty() && number(interface / "dev_port").value_or(0) == port.number - 1)
+      port.interface = printable(interface.filename().string());
+  }
   for (const char* group : {"counters", "hw_counters"}) {
     for (const auto& file : entries(folder / group)) add_counter(file, port.counters);
   }

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "orchestrator/run/baseline_check.hpp"
+#include "orchestrator/run/fabric_survey.hpp"
 #include "orchestrator/run/history_entry.hpp"
 #include "orchestrator/run/interfaces.hpp"
 #include "orchestrator/run/lost_hosts.hpp"
@@ -20,7 +21,9 @@
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 #include "results/model/xid.hpp"
+#include "results/rendering/csv.hpp"
 #include "results/storage/baseline_store.hpp"
+#include "results/topology/hosts.hpp"
 #include "results/verdicts/judge.hpp"
 #include "workloads/catalogue/nvidia_parameters.hpp"
 #include "workloads/catalogue/parameters.hpp"
@@ -55,6 +58,7 @@ class Run {
       survey();
       reserve();
       launch();
+      read_switches_again();
       examine_hosts();
     });
     if (auto cleanup = failure_of([&] { clean_up(); }); cleanup && cleanup->stage == Stage::cleanup) {
@@ -107,7 +111,7 @@ class Run {
              request_.criteria,
              catalogue::nvidia_program_in(request_.parameters),
              request_.workload};
-    note_unknown_racks(assign_racks(plan_, request_.racks));
+    const std::vector<std::string> without_rack = assign_racks(plan_, request_.racks);
     facts_.notices.insert(facts_.notices.end(), fitness.notices.begin(), fitness.notices.end());
     if (mpirun_failure_) fitness.problems.push_back(mpirun_failure_->problems.at(0));
     for (const auto& host : plan_.hosts) {
@@ -121,10 +125,27 @@ class Run {
     }
     if (!fitness.problems.empty()) throw CannotProceed(fitness.problems);
     require_matching_baseline(request_, &plan_);
+    place_hosts(without_rack);
     if (catalogue::Parameters("openmpi", request_.parameters).flag("detect_interfaces"))
       choose_nccl_interfaces(plan_);
     facts_.run.drills = place_drills(request_.drills, plan_);
     folder_->save_plan(plan_);
+  }
+
+  // To the other workloads, the hosts of a leaf are a rack.
+  void place_hosts(const std::vector<std::string>& without_rack) {
+    const catalogue::WorkloadTraits traits = catalogue::traits_of(request_.workload);
+    if (request_.discovers_topology && !traits.measures_transfers) return;
+    if (traits.uses_map) {
+      plan_.topology = survey_fabric(*fleet_, request_, plan_, facts_.notices);
+      folder_->write("topology.csv", rendering::cable_list_text(plan_.topology));
+    }
+    const Dictionary leaves = topology::leaves_by_host(
+        plan_.topology.empty() ? map_for(&*fleet_, request_, plan_.hosts, facts_.notices) : plan_.topology);
+    for (auto& host : plan_.hosts) {
+      if (host.rack.empty()) host.rack = rack_of(leaves, host.name);
+    }
+    if (!request_.has_map()) note_unknown_racks(without_rack);
   }
 
   void note_unknown_racks(const std::vector<std::string>& hosts) {
@@ -178,6 +199,18 @@ class Run {
     journal_->next_launch();
     ++relaunches_;
     return true;
+  }
+
+  // The transfers are done, so their verdict stands without it.
+  void read_switches_again() {
+    if (!plan_.topology.is_live) return;
+    supervisor_.reset();
+    step_ = "reading the switches' counters";
+    if (const auto trouble = failure_of([&] { survey_fabric_again(*fleet_, plan_, facts_.notices); })) {
+      if (trouble->stage == Stage::signal) throw CannotProceed(*trouble);
+      facts_.notices.push_back("The switches' ports were not checked after the load: " + trouble->message +
+                               ".");
+    }
   }
 
   // The verdict is in, so nothing that goes wrong here may take it away.

@@ -5,6 +5,8 @@
 #include "orchestrator/transport/remote_command.hpp"
 #include "results/checks/fitness.hpp"
 #include "results/model/report.hpp"
+#include "results/model/topology.hpp"
+#include "workloads/catalogue/catalogue.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
 namespace mndiag::run {
@@ -30,14 +32,18 @@ struct RunRequest {
   bool allow_root = false;
   std::vector<std::string> notices;
   Dictionary tuning;  // Parameters that only NVIDIA's mnubergemm knows.
+  Topology topology;
+  bool discovers_topology = false;
   MNDIAG_FIELDS(hosts, workload, parameters, expect, criteria, racks, access, startup_seconds, stall_seconds,
                 timeout_seconds, drills, environment, labels, state_dir, baseline, is_subgroup, allow_root,
-                notices, tuning)
+                notices, tuning, topology, discovers_topology)
+
+  [[nodiscard]] bool has_map() const { return discovers_topology || !topology.empty(); }
 };
 
 inline double default_timeout(const RunRequest& request) {
   return catalogue::Parameters(request.workload, request.parameters).real("time_to_run") +
-         request.startup_seconds + 60;
+         request.startup_seconds + catalogue::traits_of(request.workload).overtime_seconds + 60;
 }
 
 struct Progress {

@@ -133,8 +133,7 @@ std::optional<ExitStatus> Subprocess::status(Seconds patience) {
   return status_;
 }
 
-Captured run_and_capture(Command command, Seconds timeout) {
-  constexpr std::size_t max_output = std::size_t{1} << 20U;
+Captured run_and_capture(Command command, Seconds timeout, std::size_t max_output) {
   auto [ours, theirs] = socket_pair();
   command.output = command.errors = theirs.get();
   Subprocess child(command);

@@ -63,9 +63,9 @@ class Subprocess {
 
 struct Captured {
   std::optional<ExitStatus> status;  // Empty if it ran out of time.
-  std::string output;                // Both streams; the first MiB.
+  std::string output;                // Both streams, up to about `max_output` bytes.
 };
 // Blocks. Throws like spawn().
-Captured run_and_capture(Command command, Seconds timeout);
+Captured run_and_capture(Command command, Seconds timeout, std::size_t max_output = std::size_t{1} << 20U);
 
 }  // namespace mndiag::os

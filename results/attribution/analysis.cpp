@@ -165,8 +165,12 @@ bool Analysis::fatal_seen() const {
   return state_->fatal;
 }
 
-Attribution Analysis::attribution() const {
-  Attribution result = state_->judge(report_on);
+Attribution Analysis::attribution(const Topology& map) const {
+  Attribution result = state_->judge([&](const AttributionState& state, const Conclusion& conclusion) {
+    Attribution reported = report_on(state, conclusion);
+    if (!map.empty()) name_shared_switch(state, map, reported);
+    return reported;
+  });
   for (const auto& [name, reason] : state_->unreadable) result.unreadable.push_back({name, reason});
   // A host whose log was read and is quiet is evidence too.
   const bool has_text = std::ranges::any_of(state_->sources, [](const auto& entry) {

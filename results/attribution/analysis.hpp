@@ -11,6 +11,7 @@
 
 #include "results/attribution/attribution.hpp"
 #include "results/attribution/rule_set.hpp"
+#include "results/model/topology.hpp"
 
 namespace mndiag::attribution {
 
@@ -89,8 +90,8 @@ class Analysis {
   // Whether the job's output holds a line that a job does not survive, or a host in scope logged a fatal
   // fault within the window. Cheap when nothing new has matched.
   [[nodiscard]] bool fatal_seen() const;
-  // The answer from what has been added so far.
-  [[nodiscard]] Attribution attribution() const;
+  // The answer from what has been added so far. With the network's map, it may be a switch.
+  [[nodiscard]] Attribution attribution(const Topology& map = {}) const;
 
  private:
   struct State;

@@ -103,8 +103,9 @@ struct Attribution {
   std::vector<std::string> notices;
   JobAttempt attempt;
   std::vector<FiredRule> rules_fired;
-  MNDIAG_FIELDS(outcome, domain, sub_domain, summary, nodes, suspects, root_cause, candidates, symptoms,
-                evidence, evidence_status, unreadable, notices, attempt, rules_fired)
+  std::vector<std::string> parts;  // The switch that is responsible, or those of which one is.
+  MNDIAG_FIELDS(outcome, domain, sub_domain, summary, nodes, suspects, parts, root_cause, candidates,
+                symptoms, evidence, evidence_status, unreadable, notices, attempt, rules_fired)
 };
 
 }  // namespace mndiag::attribution

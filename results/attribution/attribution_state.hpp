@@ -11,6 +11,7 @@
 #include "results/attribution/analysis.hpp"
 #include "results/attribution/host_names.hpp"
 #include "results/attribution/matching/event.hpp"
+#include "results/model/topology.hpp"
 
 namespace mndiag::attribution {
 
@@ -127,5 +128,6 @@ void sift_host_logs(AttributionState& state);
 void refine(AttributionState& state);
 Conclusion conclude(AttributionState& state);
 Attribution report_on(const AttributionState& state, const Conclusion& conclusion);
+void name_shared_switch(const AttributionState& state, const Topology& map, Attribution& result);
 
 }  // namespace mndiag::attribution

@@ -102,7 +102,8 @@ class BaselineJudge {
     }
     for (const auto& cause : localisation::localise(places_, trials)) {
       Accusation accusation;
-      if (cause.candidates.size() == 1)
+      // By the network's map, a host may only be behind what is slow.
+      if (cause.candidates.size() == 1 && report_.topology.empty())
         accusation = {cause.candidates[0].scope, cause.candidates[0].direction};
       for (const auto& part : cause.candidates) accusation.ranks.insert(part.ranks.begin(), part.ranks.end());
       for (const std::size_t trial : cause.trials) accusation.shortfalls.push_back(sources[trial]);

@@ -64,13 +64,13 @@ class Claims {
 
 class CoverSearch {
  public:
-  CoverSearch(const Suspects& suspects, const GradedTrials& evidence)
+  CoverSearch(const Lineup& suspects, const GradedTrials& evidence)
       : suspects_(suspects),
         evidence_(evidence),
         // More trials give noise more chances. One clearly odd trial always pays for a cause.
         cause_charge_(std::clamp(std::log(static_cast<double>(evidence.size())) - 1, 3.0, 12.0)) {
     const std::vector<bool> none_taken(evidence.size());
-    for (std::size_t suspect = 0; suspect < suspects.all().size(); ++suspect) {
+    for (std::size_t suspect = 0; suspect < suspects.size(); ++suspect) {
       const Fit alone = fit(suspect, none_taken);
       if (alone.net_gain > cause_charge_) queue_.emplace(alone.gain, suspect);
     }
@@ -97,9 +97,7 @@ class CoverSearch {
   }
 
  private:
-  Fit fit(std::size_t suspect, const std::vector<bool>& taken) const {
-    return fit_suspect(suspects_.all()[suspect], evidence_, taken);
-  }
+  Fit fit(std::size_t suspect, const std::vector<bool>& taken) const { return suspects_.fit(suspect, taken); }
 
   // A gain falls as others take its trials, so a suspect is weighed again only when it comes to the top.
   Cover greedy(std::optional<std::size_t> banned) const {
@@ -133,7 +131,8 @@ class CoverSearch {
   Cover improve(Cover best, std::vector<Cover>& ties) const {
     std::set<std::size_t> tried;
     const auto is_doubtful = [&](const Choice& choice) {
-      return choice.fit.explained.size() <= few_trials && !tried.contains(choice.suspect);
+      return (choice.fit.explained.size() <= few_trials || choice.fit.is_partial) &&
+             !tried.contains(choice.suspect);
     };
     while (best.size() > 1 && tried.size() < most_second_tries) {
       const auto doubtful = std::ranges::find_if(best, is_doubtful);
@@ -180,7 +179,7 @@ class CoverSearch {
     const Positions& explained = choice.fit.explained;
     std::set<std::size_t> nearby;
     for (std::size_t at = 0; at < explained.size(); at += 1 + explained.size() / paths_searched_for_rivals) {
-      for (const auto suspect : suspects_.on_path_of(evidence_[explained[at]])) nearby.insert(suspect);
+      for (const auto suspect : suspects_.on_path_of(explained[at])) nearby.insert(suspect);
     }
     nearby.erase(choice.suspect);
     const double least_gain = std::max(0.0, choice.fit.gain - choice.fit.doubtful_gain - tie_margin);
@@ -201,7 +200,7 @@ class CoverSearch {
     }
   }
 
-  const Suspects& suspects_;
+  const Lineup& suspects_;
   const GradedTrials& evidence_;
   double cause_charge_;
   std::priority_queue<std::pair<double, std::size_t>> queue_;
@@ -209,8 +208,8 @@ class CoverSearch {
 
 }  // namespace
 
-std::vector<Rivals> find_cover(const Suspects& suspects, const GradedTrials& evidence) {
-  if (suspects.all().empty()) return {};
+std::vector<Rivals> find_cover(const Lineup& suspects, const GradedTrials& evidence) {
+  if (suspects.size() == 0) return {};
   return CoverSearch{suspects, evidence}.run();
 }
 

@@ -7,6 +7,25 @@
 namespace mndiag::localisation {
 namespace {
 
+// Devices, hosts, racks and the links between them.
+class UnitLineup final : public Lineup {
+ public:
+  UnitLineup(const Suspects& suspects, const GradedTrials& evidence)
+      : suspects_(suspects), evidence_(evidence) {}
+
+  [[nodiscard]] std::size_t size() const override { return suspects_.all().size(); }
+  [[nodiscard]] Fit fit(std::size_t suspect, const std::vector<bool>& taken) const override {
+    return fit_suspect(suspects_.all()[suspect], evidence_, taken);
+  }
+  [[nodiscard]] std::vector<std::size_t> on_path_of(std::uint32_t position) const override {
+    return suspects_.on_path_of(evidence_[position]);
+  }
+
+ private:
+  const Suspects& suspects_;
+  const GradedTrials& evidence_;
+};
+
 int breadth_of(Scope scope) {
   if (scope == Scope::rack) return 2;
   return scope == Scope::host ? 1 : 0;
@@ -55,7 +74,7 @@ void add_candidate(std::vector<Part>& candidates, Part part) {
 std::vector<Explanation> explain(const Layout& layout, const GradedTrials& evidence) {
   const Suspects suspects{layout, evidence};
   std::vector<Explanation> explanations;
-  for (Rivals& rivals : find_cover(suspects, evidence)) {
+  for (Rivals& rivals : find_cover(UnitLineup(suspects, evidence), evidence)) {
     std::vector<Part> candidates;
     for (const Choice& choice : rivals) {
       const Site& site = suspects.all()[choice.suspect].site;

@@ -18,6 +18,8 @@ struct Fit {
   double doubtful_gain = 0;
   Positions explained;
   std::optional<Direction> direction;
+  // It accounts for only some of the trials that pass it, and so could stand in for several narrower parts.
+  bool is_partial = false;
 };
 
 // A fault may show in only some groups and on only some sides, so each of those is weighed alone. `taken`

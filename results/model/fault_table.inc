@@ -154,8 +154,17 @@ MNDIAG_FAULT(port_slow, network, error, inspect, state, slow, speed,
              "A port runs at a lower rate than its peers",
              "Reseat or replace the port's cable, and check the speed that its switch port is set to.")
 MNDIAG_FAULT(port_errors, network, error, inspect, state, error, speed,
-             "A port's error counters rose during a triage",
+             "A port's error counters rose under load; one that is stuck at its limit, or was already at 100 or more, is a warning",
              "Clean or replace the port's cable, and read the counters of its switch port.")
+MNDIAG_FAULT(cable_missing, network, error, inspect, state, error, speed,
+             "A cable or a switch of the saved map is gone; without one, a cable that a switch's peers have is a warning",
+             "Check the cable, its transceivers and both its ports. If the change is meant, save the map again.")
+MNDIAG_FAULT(cable_moved, network, warning, inspect, state, error, setup,
+             "A cable is in another port than in the saved map",
+             "Put the cable back, or save the map again if the change is meant.")
+MNDIAG_FAULT(wrong_rail, network, warning, inspect, state, slow, speed,
+             "An adapter is cabled to the leaf of another rail",
+             "Move the cable to the leaf of its own rail.")
 MNDIAG_FAULT(port_not_set_up, software, warning, configure, state, prerequisite, setup,
              "A port awaits its subnet manager, is unused, or has another MTU than its peers",
              "Compare the port's settings with those of the other hosts.")

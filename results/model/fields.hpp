@@ -41,7 +41,7 @@ concept NamedEnum = requires(Enum value) {
 
 template <NamedEnum Enum>
 std::string as_spelled(std::string_view name) {
-  std::string text(name);
+  std::string text(name.substr(0, name.size() - (name.ends_with('_') ? 1 : 0)));  // As after a keyword.
   if constexpr (requires { name_separator(Enum{}); }) {
     for (char& c : text) c = c == '_' ? name_separator(Enum{}) : c;
   }

@@ -116,7 +116,7 @@ Finding locate(Finding finding, std::vector<std::string> hosts, std::vector<std:
   if (finding.remedy == Remedy::none && !row_of(finding.code).remedy &&
       (finding.code != FaultCode::xid || !finding.xid))
     finding.remedy = remedy_by_part(finding);
-  const std::string place = place_of(finding, backend);
+  const std::string place = finding.parts.empty() ? place_of(finding, backend) : "";
   finding.next_step = said_at(place, finding.next_step.empty() ? advice_for(finding) : finding.next_step);
   finding.message = said_at(place, finding.message);
   return finding;

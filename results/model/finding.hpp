@@ -7,7 +7,7 @@
 namespace mndiag {
 
 // `rack` is also a group of hosts that acts like one.
-MNDIAG_ENUM(Scope, device, host, link, rack, ambiguous)
+MNDIAG_ENUM(Scope, device, host, link, rack, ambiguous, adapter, cable, switch_)
 MNDIAG_ENUM(Direction, send, receive)
 
 // What a slow part must reach again to count as mended.
@@ -40,16 +40,20 @@ struct Finding {
   std::optional<int> nvlinks_expected;
   bool repeated = false;      // A warning that the last such test of its hosts gave too, in the same words.
   Dictionary serial_numbers;  // By device, of those that it is traced to.
-  MNDIAG_FIELDS(code, part, remedy, kind, severity, scope, hosts, devices, direction, message, next_step,
-                topic, xid, port, limit, nvlinks_expected, repeated, serial_numbers)
+  // By the names in the network's map. The message then starts with them, and the hosts are those behind.
+  std::vector<std::string> parts;
+  MNDIAG_FIELDS(code, part, remedy, kind, severity, scope, hosts, devices, parts, direction, message,
+                next_step, topic, xid, port, limit, nvlinks_expected, repeated, serial_numbers)
 
   // To a device or a host, as opposed to lying among or between several.
   [[nodiscard]] bool is_traced() const { return scope <= Scope::host && code != FaultCode::launcher_lost; }
   // The same fault in the same place, whatever the figures in its message.
   [[nodiscard]] bool is_same_as(const Finding& other) const {
     return code == other.code && xid == other.xid && port == other.port && hosts == other.hosts &&
-           devices == other.devices;
+           devices == other.devices && parts == other.parts;
   }
+  // It may lie beyond the hosts' own cables, so that no test of those hosts says anything about them.
+  [[nodiscard]] bool is_among_switches() const { return !parts.empty() && !port; }
   // Whether the devices that it names fail.
   [[nodiscard]] bool convicts() const { return severity == Severity::error && is_traced(); }
 };

@@ -49,6 +49,12 @@ long pcie_generation_of(double gigatransfers) {
   return gigatransfers < 2 ? 0 : std::lround(std::log2(gigatransfers));
 }
 
+std::string plain_guid(std::string_view text) {
+  std::string guid = lower_case(text);
+  std::erase(guid, ':');
+  return guid.substr(std::min(guid.find_first_not_of("0x"), guid.size()));
+}
+
 std::string pcie_generation(double gigatransfers) {
   return "Gen" + std::to_string(pcie_generation_of(gigatransfers));
 }

@@ -28,8 +28,10 @@ struct RdmaPort {
   CounterValues counters;        // Of counters/ and hw_counters/.
   bool is_rail = true;           // NCCL_IB_HCA does not leave it out.
   bool is_named = false;         // NCCL_IB_HCA asks for it by its whole name.
+  std::string guid;              // Of an InfiniBand port.
+  std::string interface;         // Its network interface, if it has one.
   MNDIAG_FIELDS(adapter, number, state, physical_state, link_layer, rate, model, firmware, pci_address,
-                gid_index, counters, is_rail, is_named)
+                gid_index, counters, is_rail, is_named, guid, interface)
 
   [[nodiscard]] bool is_active() const { return state == "ACTIVE"; }
   // Zero if the rate is not known.
@@ -85,6 +87,9 @@ struct PciDevice {
   [[nodiscard]] PcieLink within_its_slot(PcieLink own) const;
   [[nodiscard]] bool is_nvidia_gpu() const { return vendor == "10de" && pci_class.starts_with("03"); }
 };
+
+// The one spelling of a GUID: lower-case hexadecimal, without "0x", colons or leading zeros.
+std::string plain_guid(std::string_view text);
 
 // "Gen5" for 32 GT/s.
 std::string pcie_generation(double gigatransfers);

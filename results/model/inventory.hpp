@@ -98,6 +98,14 @@ struct NetworkAddress {
   MNDIAG_FIELDS(interface, address, prefix_length)
 };
 
+// The names by which a network's map may know an RDMA port.
+struct PortNames {
+  std::string port;  // As mlx5_0:1.
+  std::string guid;
+  std::string interface;
+  MNDIAG_FIELDS(port, guid, interface)
+};
+
 // What the workload program lacks, if it cannot start.
 MNDIAG_ENUM(WorkloadLack, unknown, program, mpi, nvidia_libraries)
 
@@ -117,9 +125,10 @@ struct Inventory {
   DriverFault driver_fault = DriverFault::none;
   WorkloadLack workload_lacks = WorkloadLack::unknown;
   Dictionary nccl_settings;  // NCCL's and UCX's, as a rank would have them.
+  std::vector<PortNames> port_names;
   MNDIAG_FIELDS(machine, hostname, driver_version, driver_cuda_major, driver_error, active_ports, addresses,
                 login_address, devices, workload_path, workload_error, workload, driver_fault, workload_lacks,
-                nccl_settings)
+                nccl_settings, port_names)
 
   // Empty if it is not set.
   [[nodiscard]] std::string nccl_setting(const std::string& name) const {

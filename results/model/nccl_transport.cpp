@@ -30,6 +30,14 @@ int number_after(std::string_view marker, std::string_view line) {
   return static_cast<int>(parse_integer(rest.substr(0, rest.find(' '))).value_or(0));
 }
 
+// As in NET/IB/2/GDRDMA. A device that NCCL has fused from two has a number that its list lacks.
+void note_adapter(std::string_view via, Transport& transport) {
+  const auto pieces = split(via, '/');
+  const auto known = transport.net_devices.find(pieces.size() > 2 ? std::string(trim(pieces[2])) : "");
+  if (known != transport.net_devices.end() && std::ranges::count(transport.adapters, known->second) == 0)
+    transport.adapters.push_back(known->second);
+}
+
 // P2P/MNNVL is also said of two GPUs of one host, so it does not show NVLink between hosts.
 void read_connection(std::string_view via, Transport& transport) {
   if (via.starts_with("P2P/")) {
@@ -38,12 +46,30 @@ void read_connection(std::string_view via, Transport& transport) {
     transport.shared_memory = true;
   } else if (via.starts_with("NET/") || via.starts_with("COLLNET/")) {
     add_path_between_hosts(network_path(words_after("/", via), transport), transport);
+    note_adapter(via, transport);
   }
 }
 
 }  // namespace
 
+Dictionary net_devices_in(std::string_view line) {
+  constexpr std::size_t most = 256;
+  const bool has_sockets = contains(line, "NET/Socket");
+  Dictionary devices;
+  if (!has_sockets && !contains(line, "NET/IB")) return devices;
+  for (const auto item : words(words_after(": Using ", line.substr(0, line.find("OOB"))), " ;")) {
+    const std::size_t close = item.find(']');
+    if (!item.starts_with('[') || close == std::string_view::npos || devices.size() == most) continue;
+    const std::string_view number = item.substr(1, close - 1);
+    const std::string_view name = item.substr(close + 1, 68);
+    if (parse_integer(number) && contains(name, ":"))
+      devices[std::string(number)] = printable(name.substr(0, name.find(has_sockets ? ':' : '/')));
+  }
+  return devices;
+}
+
 void read_nccl_log_line(std::string_view line, Transport& transport) {
+  if (Dictionary devices = net_devices_in(line); !devices.empty()) transport.net_devices = std::move(devices);
   if (contains(line, "Channel ") || contains(line, "CollNet "))
     read_connection(words_after(" via ", line), transport);
   if (contains(line, "NVLS comm "))

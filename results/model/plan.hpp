@@ -5,6 +5,7 @@
 
 #include "results/model/criteria.hpp"
 #include "results/model/inventory.hpp"
+#include "results/model/topology.hpp"
 
 namespace mndiag {
 
@@ -25,7 +26,8 @@ struct Plan {
   Criteria criteria;
   std::string program;   // The path of NVIDIA's mnubergemm, if the ranks ran that.
   std::string workload;  // Empty in what older releases stored.
-  MNDIAG_FIELDS(backend, hosts, cases_per_device, criteria, program, workload)
+  Topology topology;     // Only of a workload that goes by the network's map.
+  MNDIAG_FIELDS(backend, hosts, cases_per_device, criteria, program, workload, topology)
 
   [[nodiscard]] bool counts_transfers() const { return cases_per_device == 0; }
 };

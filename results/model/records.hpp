@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "results/model/faults.hpp"
+#include "results/model/name.hpp"
 #include "results/model/vocabulary.hpp"
 
 namespace mndiag {
@@ -292,7 +293,11 @@ struct Transferred {
   bool alone = false;   // The pair had the fabric to itself, so its rate can be judged.
   bool retest = false;  // It was added to confirm or clear a suspicion.
   bool by_message = false;
-  MNDIAG_MESSAGE(transferred, figure, outcome, detail, alone, retest, by_message)
+  int round = 0;      // Transfers of the same round ran at the same time.
+  Name from_adapter;  // As in a Measurement.
+  Name to_adapter;
+  MNDIAG_MESSAGE(transferred, figure, outcome, detail, alone, retest, by_message, round, from_adapter,
+                 to_adapter)
 };
 
 // A message of NVIDIA's mnubergemm, filed under the rank that printed it. See mnub_log.hpp.

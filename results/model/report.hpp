@@ -10,6 +10,7 @@
 #include "results/model/finding.hpp"
 #include "results/model/inventory.hpp"
 #include "results/model/name.hpp"
+#include "results/model/topology.hpp"
 
 namespace mndiag {
 
@@ -24,7 +25,9 @@ struct Measurement {
   double value = 0;
   Name unit;
   bool outlier = false;  // A slow finding explains it.
-  MNDIAG_FIELDS(testcase, from, to, path, bytes, statistic, value, unit, outlier)
+  Name from_adapter;     // Several are joined by '+'. Empty where they are not recorded.
+  Name to_adapter;
+  MNDIAG_FIELDS(testcase, from, to, path, bytes, statistic, value, unit, outlier, from_adapter, to_adapter)
 };
 
 struct FailedTransfer {
@@ -137,8 +140,9 @@ struct Report {
   std::vector<HostReport> hosts;
   std::vector<StageTime> timings;
   std::optional<Verdict> verdict;  // Only with a rendering failure.
+  Topology topology;
   MNDIAG_FIELDS(run, status, failure, findings, notices, coverage, measurements, failed_transfers, hosts,
-                timings, verdict)
+                timings, verdict, topology)
 
   // Withdraws every verdict, and keeps what was found and measured.
   void set_failure(Failure cause);

@@ -86,7 +86,8 @@ struct Leg {
   bool verified = false;       // From the end that checked the data, if all of it was right.
   std::string wrong_data;
   std::string import_error;
-  MNDIAG_FIELDS(id, values, path, verified, wrong_data, import_error)
+  std::vector<std::string> adapters;  // That this end used, in a transfer by network, if it can tell.
+  MNDIAG_FIELDS(id, values, path, verified, wrong_data, import_error, adapters)
 };
 
 struct Debrief {

@@ -53,8 +53,10 @@ struct Transport {
   // Of the latest communicator, or zero. Hosts that NVLink joins count as one node.
   int nodes = 0;
   int ranks_in_nvlink_domain = 0;
+  Dictionary net_devices;             // The adapters that it may use, by the numbers in its log.
+  std::vector<std::string> adapters;  // Those that its connections do use, as mlx5_0:1 or eth0.
   MNDIAG_FIELDS(between_hosts, peer_to_peer, shared_memory, sockets_requested, has_fast_network, network,
-                libfabric_over_tcp, bootstrap, nodes, ranks_in_nvlink_domain)
+                libfabric_over_tcp, bootstrap, nodes, ranks_in_nvlink_domain, net_devices, adapters)
 };
 
 // "GPU" or "CPU".

@@ -148,4 +148,22 @@ void write_csv(const ResultView& view, const TextSink& sink) {
   sink(table.text);
 }
 
+std::string cable_list_text(const Topology& map) {
+  std::string text = "device,port,peer,peer port,speed\n";
+  for (const Cable& cable : map.cables) {
+    for (const auto& [number, port] :
+         {std::pair(cable.from, cable.from_port), std::pair(cable.to, cable.to_port)}) {
+      const FabricNode& node = map.nodes[number];
+      text += csv_cell(node.is_switch() ? node.name : node.host) + "," +
+              csv_cell(node.is_switch() ? port : node.adapter) + ",";
+    }
+    const bool has_slowed = cable.reading && !cable.reading->saved_rate.empty();
+    text += (cable.is_trunk       ? "trunk"
+             : cable.gigabits > 0 ? csv_cell(has_slowed ? cable.reading->saved_rate : cable.rate)
+                                  : "") +
+            "\n";
+  }
+  return text;
+}
+
 }  // namespace mndiag::rendering

@@ -123,6 +123,8 @@ Json measurement_json(const Measurement& measurement) {
   Json json = to_json_value(measurement);
   if (measurement.to.empty()) json.erase("to");
   if (!measurement.outlier) json.erase("outlier");
+  if (measurement.from_adapter.empty()) json.erase("from_adapter");
+  if (measurement.to_adapter.empty()) json.erase("to_adapter");
   return json;
 }
 
@@ -156,6 +158,7 @@ Json without_measurements(const Report& report) {
   document["failed_transfers"] = to_json_value(report.failed_transfers);
   document["metadata"] = {{"num_hosts", report.hosts.size()}, {"num_entities", devices}};
   document["hosts"] = hosts_json(report);
+  if (!report.topology.empty()) document["topology"] = to_json_value(report.topology);
   Json& category = document["test_categories"][0] = {{"category", "Multi-Node Tests"}};
   Json& test = category["tests"][0] = {{"name", upper_case(report.run.workload)},
                                        {"status", test_status},

@@ -62,6 +62,8 @@ Report report_from_document(const Json& document) try {
   read_member(document, "timings", report.timings);
   read_member(document, "measurements", report.measurements);
   read_member(document, "failed_transfers", report.failed_transfers);
+  read_member(document, "topology", report.topology);
+  report.topology.require_whole();
   for (const auto& host : document.at("hosts")) report.hosts.push_back(host_from_json(host));
   if (report.failure ? report.status.has_value()
                      : !report.status || !std::ranges::all_of(report.hosts, has_every_verdict))

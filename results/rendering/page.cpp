@@ -170,6 +170,7 @@ Markup body(const ResultView& view) {
   return banner(view) + block("main", {},
                               section("What to do next", next_steps_and_findings(view)) +
                                   section("Stages", stages(view.qualification())) +
+                                  section("Network", fabric_drawing(view.report)) +
                                   section("Heat maps", heat_maps(view, all)) +
                                   section(fmt::format("Each {}", device_noun(view.report.run.backend)),
                                           distributions(view, all)) +

@@ -21,6 +21,7 @@ Markup heat_maps(const ResultView& view, const std::vector<Shown>& all);
 Markup distributions(const ResultView& view, const std::vector<Shown>& all);
 Markup size_curves(const ResultView& view, const std::vector<Shown>& all);
 Markup timeline(const ResultView& view);
+Markup fabric_drawing(const Report& report);
 
 // Empty without content.
 Markup section(std::string_view title, const Markup& content);

@@ -73,6 +73,13 @@ ResultView view_of(const SweepReport& sweep, const std::vector<Report>& runs) {
                   .sweep = sweep,
                   .timeline = timeline_of(sweep.run, runs)};
   Report& all = view.report;
+  // Of its groups' maps, the largest that shows a fault.
+  const auto merit = [](const Report& run) {
+    return std::pair(
+        std::ranges::any_of(run.findings, [](const Finding& finding) { return !finding.parts.empty(); }),
+        run.topology.cables.size());
+  };
+  if (!runs.empty()) all.topology = std::ranges::max_element(runs, {}, merit)->topology;
   if (sweep.qualification) {
     take_stages(*sweep.qualification, runs, all);
     return view;

@@ -25,6 +25,7 @@ std::string objection_to_failure(const Json& document) {
 
 std::string objection_to_finding(const Finding& finding, const TestedHost& host) {
   if (finding.kind == FindingKind::prerequisite) return "it lacks a prerequisite, which no repair supplies";
+  if (!finding.parts.empty()) return "the fault is in the network, which no repair of a host mends";
   return finding.convicts() && host.has_failed ? "" : "it is only a suspect";
 }
 

@@ -108,7 +108,12 @@ void RunFolder::finish(const Plan& plan, const verdicts::RunFacts& facts, Report
 }
 
 Plan read_plan(const std::filesystem::path& folder) {
-  return read_versioned<Plan>(folder / "plan.json", "plan");
+  Plan plan;
+  read_stored_file(folder / "plan.json", "plan", RunFolder::format_version, [&](const Json& json) {
+    read_json_value(json, plan);
+    plan.topology.require_whole();
+  });
+  return plan;
 }
 
 Report replay_run(const std::filesystem::path& folder) {

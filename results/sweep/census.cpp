@@ -94,7 +94,8 @@ std::map<std::string, rendering::SweepHost> fail_for_defects(
 }
 
 void note_unknown_racks(const Grouping& request, Plan fit, Census& census) {
-  const auto unknown = assign_racks(fit, request.racks);
+  auto unknown = assign_racks(fit, request.racks);
+  std::erase_if(unknown, [&](const std::string& host) { return !rack_of(request.leaves, host).empty(); });
   if (request.group_by != GroupBy::rack || unknown.empty()) return;
   if (unknown.size() == fit.hosts.size()) {
     throw_usage("--group-by rack needs the hosts' racks, and none is known",
@@ -141,9 +142,13 @@ std::vector<Pool> pools_of(const Grouping& request, Plan plan) {
   const Dictionary domains = domains_by_host(plan);
   std::map<std::string, Pool> by_place;
   for (const auto& host : plan.hosts) {
-    const std::string place = request.group_by == GroupBy::domain ? domains.at(host.name)
-                              : request.group_by == GroupBy::rack ? host.rack
-                                                                  : "";
+    const bool is_by_leaf = request.group_by == GroupBy::leaf ||
+                            (request.group_by == GroupBy::domain && domains.at(host.name).empty()) ||
+                            (request.group_by == GroupBy::rack && host.rack.empty());
+    const std::string place = is_by_leaf                            ? rack_of(request.leaves, host.name)
+                              : request.group_by == GroupBy::domain ? domains.at(host.name)
+                              : request.group_by == GroupBy::rack   ? host.rack
+                                                                    : "";
     by_place[place].hosts.push_back(host.name);
   }
   std::vector<Pool> pools;

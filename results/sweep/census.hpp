@@ -6,7 +6,8 @@
 
 namespace mndiag::sweep {
 
-MNDIAG_ENUM(GroupBy, size, domain, rack)
+// With a map, hosts that have no NVLink domain go by their leaves.
+MNDIAG_ENUM(GroupBy, size, domain, rack, leaf)
 
 struct Grouping {
   GroupBy group_by = GroupBy::domain;
@@ -14,6 +15,7 @@ struct Grouping {
   Dictionary racks;
   checks::Expectations expect;
   Criteria criteria;
+  Dictionary leaves;  // By host, in lower case.
 };
 
 // Hosts that may share a group.

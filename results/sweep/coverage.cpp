@@ -50,7 +50,7 @@ void CoverageLog::add(const Report& run) {
                  100 * figure.value * 0x1p20 / static_cast<double>(memory_bytes[figure.from]));
     } else if (traits.is_local && figure.testcase.text().starts_with("gemm_")) {
       host.types.insert(figure.testcase.text().substr(figure.testcase.text().find('_') + 1));
-    } else if (figure.testcase == "each_adapter") {
+    } else if (figure.testcase == "each_adapter" || traits.uses_map) {
       host.network_senders.insert(figure.from);
     } else if (traits.measures_transfers && !figure.to.empty() &&
                !figure.testcase.text().ends_with("_retest")) {

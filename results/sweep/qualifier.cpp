@@ -64,7 +64,8 @@ Qualifier::Qualifier(std::vector<catalogue::QualificationStage> stages, const st
 
 // Beside other hosts, one that lacks some of its devices would leave theirs without partners on their rails.
 std::vector<int> Qualifier::devices_for(const Host& host, std::size_t stage, Extent extent) {
-  if (host.is_out || host.stages_tried.contains(stage) || (extent == Extent::whole_job && host.is_in_doubt))
+  if (host.is_out || host.stages_tried.contains(stage) || (extent == Extent::whole_job && host.is_in_doubt) ||
+      (extent == Extent::adapters && host.is_behind_a_fault))
     return {};
   std::vector<int> ids;
   for (const auto& [id, device] : host.devices) {
@@ -76,6 +77,11 @@ std::vector<int> Qualifier::devices_for(const Host& host, std::size_t stage, Ext
 std::vector<Pool> Qualifier::pools_for(Extent extent,
                                        const std::map<std::string, std::vector<int>>& devices) const {
   std::vector<Pool> pools;
+  if (extent == Extent::fabric) {
+    Pool all{.group_size = devices.size()};
+    for (const auto& [name, ids] : devices) all.hosts.push_back(name);
+    return {all};
+  }
   for (const Pool& whole : census_.pools) {
     std::map<std::pair<std::string, std::string>, Pool> parts;
     for (const auto& name : whole.hosts) {
@@ -96,6 +102,7 @@ std::vector<Pool> Qualifier::pools_for(Extent extent,
 // The hosts of an NVLink domain need no other network.
 bool Qualifier::applies(Extent extent, const Pool& pool, const std::vector<int>& devices) const {
   if (extent == Extent::nvlink) return pool.group_size > 1 || devices.size() > 1;
+  if (extent == Extent::fabric) return hosts_.size() > 1;
   if (extent != Extent::adapters) return true;
   return std::ranges::any_of(pool.hosts, [&](const std::string& name) {
     const Host& host = hosts_.at(name);
@@ -128,7 +135,7 @@ Qualifier::Lineup Qualifier::line_up(std::size_t stage, const std::set<std::stri
       states_[stage].exempt.insert(name);
       return true;
     });
-    if (extent == Extent::adapters && pool.hosts.size() == 1) {
+    if (catalogue::crosses_network(extent) && pool.hosts.size() == 1) {
       skip_for_want_of_a_partner(pool.hosts.front(), stage);
       continue;
     }
@@ -176,6 +183,7 @@ void Qualifier::take_finding(const Finding& finding, bool run_completed, StageSt
   for (const auto& name : finding.hosts) {
     Host& host = hosts_.at(name);
     host.is_in_doubt = true;
+    host.is_behind_a_fault |= finding.is_among_switches();
     if (is_new) state.failed.insert(name);
     for (auto& [id, device] : host.devices) {
       if (!finding.convicts() || !breaks ||

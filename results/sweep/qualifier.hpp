@@ -52,8 +52,9 @@ class Qualifier {
     HostReport report;
     std::map<int, Device> devices;
     std::string domain;
-    bool is_out = false;       // It is busy or unreachable, or could never be tested.
-    bool is_in_doubt = false;  // An error names it.
+    bool is_out = false;             // It is busy or unreachable, or could never be tested.
+    bool is_in_doubt = false;        // An error names it.
+    bool is_behind_a_fault = false;  // Of the switches, for which a test of its adapters would fail it.
     std::set<std::size_t> stages_tried;
     std::optional<rendering::SweepHost> skip;  // The first.
     std::string run;                           // That gave its first Fail, or else its latest.

@@ -89,7 +89,7 @@ void Qualifier::conclude(const rendering::SweepHost& untested, const Criteria& c
   qualification.level = catalogue::Parameters(catalogue::qualification, report.run.parameters).text("level");
   qualification.stages = {result_of("prerequisites", prerequisites_, ""), result_of("health", health_, "")};
   for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
-    const bool is_network = stages_[stage].extent == catalogue::Extent::adapters;
+    const bool is_network = catalogue::crosses_network(stages_[stage].extent);
     qualification.stages.push_back(
         result_of(stages_[stage].name, states_[stage],
                   is_network ? "it needs two hosts with a network between them" : "it needs two devices"));

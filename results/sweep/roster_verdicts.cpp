@@ -174,7 +174,7 @@ void Roster::record_suspicion(const Members& group, const Finding& finding, cons
       count([&](const Host& host) { return host.verdict.suspect && host.verdict.run != run; }) > 0;
   if (!is_retest) suspicions_.push_back(finding);
   const rendering::SweepHost verdict = verdict_from(finding, Status::Skip, run);
-  if (named.size() > 1 && finding.scope != Scope::rack) {
+  if (named.size() > 1 && finding.scope != Scope::rack && finding.parts.empty()) {
     doubt(group, named, verdict);
     // Pairs would all be slow too if the group was so for a common reason.
     for (const std::size_t host : named) hosts_[host].may_pair &= finding.kind != FindingKind::slow;

@@ -26,14 +26,6 @@ void read_connection(std::string_view text, NcclChoices& choices) {
   }
 }
 
-void read_hcas(std::string_view text, NcclChoices& choices) {
-  static const RE2 hca(R"(\[\d+\]([\w.-]{1,64}:\d{1,3}))", RE2::Latin1);
-  text = text.substr(0, text.find("OOB"));
-  re2::StringPiece rest = for_re2(text);
-  for (std::string name; choices.hcas.size() < 256 && RE2::FindAndConsume(&rest, hca, &name);)
-    choices.hcas.insert(name);
-}
-
 void read_statement(std::string_view text, NcclChoices& choices) {
   static const RE2 version(R"(^NCCL version (\d{1,3}\.\d{1,3}\.\d{1,3}))", RE2::Latin1);
   static const RE2 network(R"(^Using network ([\w ./-]{1,40}))", RE2::Latin1);
@@ -48,7 +40,9 @@ void read_statement(std::string_view text, NcclChoices& choices) {
   if (contains(text, " via ")) {
     read_connection(text, choices);
   } else if (text.starts_with("NET/IB") && contains(text, ": Using ")) {
-    read_hcas(text, choices);
+    for (const auto& [number, port] : net_devices_in(text)) {
+      if (choices.hcas.size() < 256) choices.hcas.insert(port);
+    }
   } else if (text.starts_with("NET/OFI Selected ")) {
     Transport transport;
     read_nccl_log_line(text, transport);

@@ -63,6 +63,7 @@ bool is_stuck_in_start_up(const Report& report) {
 }
 
 bool needs_isolation(const Report& report) {
+  if (!report.topology.empty()) return false;  // Its small groups would fail a host for its switch.
   const bool names_no_culprit = report.status == Status::Fail &&
                                 std::ranges::any_of(report.findings, is_open_question) &&
                                 std::ranges::none_of(report.findings, [](const Finding& finding) {

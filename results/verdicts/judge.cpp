@@ -10,6 +10,7 @@
 #include "results/verdicts/condition.hpp"
 #include "results/verdicts/digests.hpp"
 #include "results/verdicts/direct_faults.hpp"
+#include "results/verdicts/fabric_faults.hpp"
 #include "results/verdicts/floors.hpp"
 #include "results/verdicts/inferred_faults.hpp"
 #include "results/verdicts/nvidia_log.hpp"
@@ -162,6 +163,8 @@ Report judge_records(const Plan& plan, std::span<const Record> records) {
                 .findings = ledger.findings(),
                 .hosts = host_reports(evidence, ledger, reasons)};
   add_observations(evidence, outliers, report);
+  if (!plan.topology.empty())
+    std::ranges::move(fabric_waivers(evidence), std::back_inserter(report.coverage.waived));
   nvidia_log.add_rates(report);
   report.notices.insert(report.notices.end(), unjudged_models.begin(), unjudged_models.end());
   report.notices.insert(report.notices.end(), uncompared.begin(), uncompared.end());
@@ -195,6 +198,7 @@ Report judge(const Plan& plan, std::span<const Record> records, const RunFacts& 
   Report report = judge_records(plan, facts.launched ? records : std::span<const Record>());
   if (!facts.launched) report = {.findings = std::move(report.findings), .hosts = std::move(report.hosts)};
   report.run = facts.run;
+  report.topology = plan.topology.outline();
   report.timings = facts.timings;
   report.run.backend = plan.hosts.empty() ? facts.run.backend : plan.backend;
   report.notices.insert(report.notices.begin(), facts.notices.begin(), facts.notices.end());

@@ -57,6 +57,8 @@ void add_transfers(const RunRecords& evidence, const Subject& subject, const Out
                    Report& report) {
   for (const auto* transfer : subject.all<record::Transferred>()) {
     Measurement measurement = measurement_of(evidence, subject.rank, transfer->figure);
+    measurement.from_adapter = transfer->from_adapter;
+    measurement.to_adapter = transfer->to_adapter;
     if (transfer->retest) measurement.testcase = transfer->figure.testcase + "_retest";
     if (transfer->outcome == TransferOutcome::verified) {
       measurement.outlier = outliers.contains(&transfer->figure);

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "results/verdicts/fabric_faults.hpp"
 #include "results/verdicts/transfer_trials.hpp"
 
 namespace mndiag::verdicts {
@@ -47,6 +48,12 @@ void judge_transfer_minimums(const RunRecords& evidence, Ledger& ledger) {
       if (judged && evidence.is_rank(to) && !ledger.is_blamed(subject.rank) && !ledger.is_blamed(to))
         transfers.push_back({subject.rank, transfer});
     }
+  }
+  if (!evidence.plan().topology.empty()) {
+    return judge_fabric_minimums(
+        evidence, transfers,
+        [&](const record::Figure& figure) { return figure.value < minimum_for(criteria, figure); },
+        [&](const record::Figure& lowest) { return too_slow(criteria, lowest, Scope::ambiguous); }, ledger);
   }
   TransferTrials trials = trials_of(evidence.plan(), std::move(transfers));
   const auto figure = [&](std::size_t trial) -> const record::Figure& {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "results/verdicts/causes.hpp"
+#include "results/verdicts/fabric_faults.hpp"
 #include "results/verdicts/laggards.hpp"
 
 namespace mndiag::verdicts {
@@ -60,6 +61,15 @@ void judge_other_laggards(const RunRecords& evidence, std::vector<PairRate> rate
     enter_lag(evidence, cause, rates, ledger, outliers);
 }
 
+// Wrong data is the doing of an end, since the network checks what it carries.
+void judge_what_failed(const RunRecords& evidence, const std::vector<SentTransfer>& transfers,
+                       Ledger& ledger) {
+  TransferTrials trials = trials_of(evidence.plan(), transfers);
+  for (auto& trial : trials.trials) trial.rate.reset();
+  for (const auto& cause : localisation::localise(places_of(evidence.plan()), trials.trials))
+    enter_failed_cause(evidence, cause, trials, ledger);
+}
+
 }  // namespace
 
 void judge_transfers(const RunRecords& evidence, Ledger& ledger, Outliers& outliers) {
@@ -72,8 +82,11 @@ void judge_transfers(const RunRecords& evidence, Ledger& ledger, Outliers& outli
         transfers.push_back({subject.rank, transfer});
     }
   }
+  if (!evidence.plan().topology.empty()) {
+    judge_fabric(evidence, transfers, ledger, outliers);
+    return judge_what_failed(evidence, transfers, ledger);
+  }
   judge_slow_groups(evidence, transfers, ledger, outliers);
-
   const TransferTrials trials = trials_of(evidence.plan(), transfers);
   std::set<int> named;
   for (const auto& cause :

@@ -23,6 +23,10 @@
 #include "results/repair/fault_input.hpp"
 #include "results/repair/policy.hpp"
 #include "results/storage/stored_runs.hpp"
+#include "results/topology/cable_checks.hpp"
+#include "results/topology/hosts.hpp"
+#include "results/topology/map_files.hpp"
+#include "results/topology/rounds.hpp"
 #include "results/triage/nccl_choices.hpp"
 #include "results/triage/nccl_tests.hpp"
 #include "results/triage/perftest.hpp"
@@ -163,12 +167,35 @@ bool tool_output(const std::string& text) {
          0;
 }
 
+bool maps(const std::string& text) {
+  return accepts([&] {
+    std::vector<std::string> notices;
+    const Topology map = topology::between_adapters(topology::adapters_of_hosts(
+        topology::parse_map({"map", text}, {"a"}), {{"a"}, {"b"}, {"c"}}, notices));
+    try {
+      map.require_whole();
+    } catch (const MalformedData&) {
+      require(false, "a map that was read is whole");
+    }
+    const topology::Graph graph(map);
+    topology::check_cables(graph);
+    topology::Paths paths(graph);
+    topology::RoundTerms terms;
+    for (int node = 0; node < std::ssize(map.nodes); ++node) {
+      if (graph.leaf_of(node) >= 0) terms.adapters.push_back(node);
+    }
+    topology::plan_rounds(paths, terms);
+  });
+}
+
 }  // namespace
 
 const std::map<std::string, std::function<bool(const std::string&)>>& fuzz_targets() {
   static const std::map<std::string, std::function<bool(const std::string&)>> targets{
-      {"host_list", host_list}, {"arguments", arguments}, {"toml_files", toml_files},  {"messages", messages},
-      {"documents", documents}, {"job_logs", job_logs},   {"tool_output", tool_output}};
+      {"host_list", host_list},     {"arguments", arguments},
+      {"toml_files", toml_files},   {"messages", messages},
+      {"documents", documents},     {"job_logs", job_logs},
+      {"tool_output", tool_output}, {"maps", maps}};
   return targets;
 }
 

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "results/rendering/table.hpp"
+#include "results/verdicts/laggards.hpp"
 #include "tests/results/scenario.hpp"
 
 namespace mndiag {
@@ -56,6 +57,22 @@ TEST(TransferVerdicts, AToleratedFaultDoesNotHideWrongData) {
   run.plan.criteria.tolerated = {FaultCode::xid};
   EXPECT_EQ(run.add(2, record::Xid{119}).statuses(), "PPFP");
   EXPECT_EQ(run.report().findings.at(0).code, FaultCode::wrong_data);
+}
+
+TEST(Retests, OfOtherSuspectsDoNotCrawlAcrossTheBoundaryOfASlowGroup) {
+  const auto crosses = [](int from, int to) { return (from / 2 == 1) != (to / 2 == 1); };
+  const Scenario run = matrix_run(8, 1, [&](int from, int to) {
+    return crosses(from, to) ? 2 : from == 0 || from == 5 ? 80 : 100;
+  });
+  std::vector<verdicts::SentTransfer> transfers;
+  for (const auto& record : run.records) {
+    if (const auto* sent = std::get_if<record::Transferred>(&record.observed))
+      transfers.push_back({record.rank, sent});
+  }
+  const auto retests = verdicts::retests_of(run.plan, verdicts::trials_of(run.plan, transfers));
+  EXPECT_FALSE(retests.empty());
+  for (const auto& retest : retests)
+    EXPECT_FALSE(crosses(retest.from, retest.to)) << retest.from << " to " << retest.to;
 }
 
 TEST(HeatMap, MarksFailuresAndStaysSmall) {

@@ -154,6 +154,35 @@ ParameterGroup nccl() {
   };
 }
 
+ParameterGroup fabric() {
+  return {
+      .name = "fabric",
+      .summary = "Every adapter and uplink of the network's map, with the faulty cable or switch named.",
+      .parameters =
+          {
+              {"time_to_run", integer, "60", "Seconds for which the rounds repeat. Each runs at least once.",
+               1, thirty_days, Unit::seconds},
+              {"buffer_size", integer, "",
+               "Bytes for each transfer. By default 536870912, but 4194304 on a CPU.", 4096, 0x1p32,
+               Unit::bytes},
+              {"iterations", integer, "16",
+               "Timed transfers in each of a round's three samples, or as many as fit in a quarter of a "
+               "second.",
+               1, 10'000},
+              {.name = "routing",
+               .type = choice,
+               .default_value = "auto",
+               .help = "Whether transfers follow the switches' tables. With auto they do, unless "
+                       "InfiniBand's links are of EDR or later, which may route adaptively.",
+               .choices = {"auto", "fixed", "adaptive"}},
+          },
+      .traits = {.timing = Timing::repeats,
+                 .measures_transfers = true,
+                 .uses_map = true,
+                 .overtime_seconds = 900},
+  };
+}
+
 ParameterSpec seed_parameter() {
   return {"seed", integer,
           "",     "Chooses the data. By default it is new for each run, and the result has it.",
@@ -241,8 +270,8 @@ ParameterGroup hostcopy() {
 }  // namespace
 
 const std::vector<ParameterGroup>& workloads() {
-  static const std::vector<ParameterGroup> all{mnubergemm(), mnnvbandwidth(), nvloom(),  nccl(),
-                                               memory(),     compute(),       hostcopy()};
+  static const std::vector<ParameterGroup> all{mnubergemm(), mnnvbandwidth(), nvloom(),   nccl(),
+                                               memory(),     compute(),       hostcopy(), fabric()};
   return all;
 }
 

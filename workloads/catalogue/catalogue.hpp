@@ -45,6 +45,9 @@ struct WorkloadTraits {
   Timing timing = Timing::deadline;
   bool measures_transfers = false;  // The coordinator directs it, pair by pair.
   bool uses_racks = false;
+  bool uses_map = false;  // Its rounds and its findings go by the network's map.
+  // For the first pass, the faults that it meets and the retests, which may all go past time_to_run.
+  double overtime_seconds = 0;
   bool has_nvidia_program = false;   // NVIDIA's own can run in its place.
   std::string_view cases_parameter;  // Otherwise this list has the cases that each device must complete.
   bool is_local = false;             // Each device works by itself, so a host needs no network and no peer.

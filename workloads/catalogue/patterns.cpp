@@ -29,6 +29,8 @@ class PatternBuilder {
       case Shape::sampled_pairs: ring_pairs(shuffled(in_order()), layout_.sampled_pairs); break;
       case Shape::ring_check: ring_pairs(in_order(), std::int64_t{2} * n_); break;
       case Shape::along_rails: along_rails(); break;
+      case Shape::mapped_apart:
+      case Shape::mapped_together: break;
       case Shape::disjoint_pairs: disjoint_pairs(); break;
       case Shape::gpu_to_rack: gpu_to_rack(); break;
       case Shape::bisect: shift(in_order(), n_ / 2, Flow{0}); break;
@@ -181,7 +183,7 @@ std::vector<Round> rounds_of(const TestCase& test, const Layout& layout) {
 
 bool runs_alone(Shape shape) {
   return shape == Shape::each_pair || shape == Shape::sampled_pairs || shape == Shape::gpu_to_rack ||
-         shape == Shape::ring_check || shape == Shape::along_rails;
+         shape == Shape::ring_check || shape == Shape::along_rails || shape == Shape::mapped_apart;
 }
 
 }  // namespace mndiag::catalogue

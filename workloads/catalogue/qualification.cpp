@@ -45,6 +45,11 @@ constexpr std::array stage_rows{
               "testcase=multinode_device_to_device_memcpy_write_ce,multinode_device_to_device_memcpy_read_sm;"
               "targetNumPairs=-1"},
              {5, 20, 20}},
+    StageRow{"fabric",
+             Extent::fabric,
+             "fabric",
+             {"time_to_run=1", "time_to_run=60", "time_to_run=900"},
+             {40, 70, 910}},
     StageRow{"adapters",
              Extent::adapters,
              "mnnvbandwidth",
@@ -79,7 +84,7 @@ std::vector<const ParameterGroup*> groups_taking(std::string_view setting) {
     const ParameterGroup& group = find_workload(row.workload);
     const bool takes = dot != std::string::npos ? group.name == given.substr(0, dot)
                        : given == "time_to_run" ? group.traits.timing == Timing::duration
-                                                : has_parameter(group, given);
+                                                : has_parameter(group, given) && row.extent != Extent::fabric;
     if (takes) groups.push_back(&group);
   }
   if (groups.empty())
@@ -121,12 +126,13 @@ ResolvedParameters resolve_qualification(const std::vector<std::string>& texts) 
   return all;
 }
 
-std::vector<QualificationStage> stages_of(const Dictionary& values) {
+std::vector<QualificationStage> stages_of(const Dictionary& values, bool has_map) {
   const auto& levels = qualification_parameters().parameters.front().choices;
   const auto level =
       std::ranges::find(levels, Parameters(qualification, values).text("level")) - levels.begin();
   std::vector<QualificationStage> stages;
   for (const auto& row : stage_rows) {
+    if (row.extent == Extent::fabric && !has_map) continue;
     const ParameterGroup& group = find_workload(row.workload);
     Dictionary parameters = resolve_parameters(group, {row.settings.at(level)}).values;
     for (const auto& [name, value] : values) {

@@ -16,8 +16,13 @@ enum class Extent {
   device,     // Each by itself.
   nvlink,     // Those of a host, or of an NVLink domain.
   adapters,   // Those of two hosts.
+  fabric,     // Those of all the hosts, by the network's map.
   whole_job,  // All of a group, where one bad part spoils the figures of the rest.
 };
+
+constexpr bool crosses_network(Extent extent) {
+  return extent == Extent::adapters || extent == Extent::fabric;
+}
 
 struct QualificationStage {
   std::string name;
@@ -34,6 +39,6 @@ const ParameterGroup& qualification_parameters();
 ResolvedParameters resolve_qualification(const std::vector<std::string>& texts);
 
 // Takes the values of that.
-std::vector<QualificationStage> stages_of(const Dictionary& values);
+std::vector<QualificationStage> stages_of(const Dictionary& values, bool has_map = false);
 
 }  // namespace mndiag::catalogue

@@ -7,6 +7,7 @@
 
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
+#include "workloads/catalogue/catalogue.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
 namespace mndiag::catalogue {
@@ -157,6 +158,14 @@ const std::vector<TestCase>& nvloom_cases() {
   return cases;
 }
 
+const std::vector<TestCase>& fabric_cases() {
+  constexpr Method by_network{.by_network = true};
+  static const std::vector<TestCase> cases{{"within_leaf", "", Shape::mapped_apart, by_network, true},
+                                           {"between_leaves", "", Shape::mapped_apart, by_network, true},
+                                           {"full_uplinks", "", Shape::mapped_together, by_network, true}};
+  return cases;
+}
+
 TestCase all_pairs_case() {
   return {"multinode_device_to_device_memcpy_read_sm", "", Shape::disjoint_pairs, {Engine::sm, true}, true};
 }
@@ -164,6 +173,7 @@ TestCase all_pairs_case() {
 TestCase ring_check_case() { return {"ring_check", "", Shape::ring_check}; }
 
 std::vector<TestCase> selected_cases(const std::string& workload, const Dictionary& parameters) {
+  if (traits_of(workload).uses_map) return fabric_cases();
   const Parameters own(workload, parameters);
   return own.has("suite") ? selected_nvloom_cases(own) : selected_nvbandwidth_cases(own);
 }

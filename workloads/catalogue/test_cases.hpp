@@ -22,6 +22,9 @@ enum class Shape {
   all_issue,
   ring_check,
   along_rails,
+  // The coordinator plans these two by the network's map.
+  mapped_apart,
+  mapped_together,
 };
 
 struct TestCase {
@@ -34,6 +37,9 @@ struct TestCase {
 
 const std::vector<TestCase>& nvbandwidth_cases();
 const std::vector<TestCase>& nvloom_cases();
+
+// In the order of topology::RoundKind.
+const std::vector<TestCase>& fabric_cases();
 
 // mnnvbandwidth's gpuPairs=all.
 TestCase all_pairs_case();

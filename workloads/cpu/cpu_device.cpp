@@ -13,6 +13,7 @@
 #include "results/model/text.hpp"
 #include "workloads/cpu/cpu_stream.hpp"
 #include "workloads/cpu/host_memory.hpp"
+#include "workloads/cpu/interface_traffic.hpp"
 #include "workloads/cpu/mpi_communicator.hpp"
 #include "workloads/device/error.hpp"
 
@@ -112,6 +113,10 @@ class CpuDevice final : public Device {
   std::unique_ptr<Communicator> join(const Membership& membership) override { return join_mpi(membership); }
   Transport transport() override { return transport_; }
   void forget_transport() override {}
+  void watch_adapters() override { traffic_.emplace(); }
+  std::vector<std::string> adapters_used() override {
+    return traffic_ ? traffic_->busiest() : std::vector<std::string>();
+  }
 
  private:
   std::unique_ptr<Stream> create_stream(Priority priority, Tap* tap) override {
@@ -124,6 +129,7 @@ class CpuDevice final : public Device {
   std::size_t on_host_;
   DeviceProperties properties_;
   Transport transport_;
+  std::optional<InterfaceTraffic> traffic_;
   std::vector<std::weak_ptr<TaskQueue>> queues_;
 };
 

@@ -84,7 +84,8 @@ void NcclLog::forget() {
   transport_ = {.has_fast_network = transport_.has_fast_network,
                 .network = transport_.network,
                 .libfabric_over_tcp = transport_.libfabric_over_tcp,
-                .bootstrap = transport_.bootstrap};
+                .bootstrap = transport_.bootstrap,
+                .net_devices = transport_.net_devices};
   spans_hosts_ = false;
 }
 

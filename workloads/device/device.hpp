@@ -93,6 +93,9 @@ class Device {
   // The paths that the communicators have used, since the last call to forget them.
   virtual Transport transport() = 0;
   virtual void forget_transport() = 0;
+  // Those of the latest communicator, or else since watch_adapters(). None if that cannot be told.
+  virtual std::vector<std::string> adapters_used() { return transport().adapters; }
+  virtual void watch_adapters() {}
 
   // Applies to streams made afterwards.
   void install(Tap& tap) { tap_ = &tap; }

@@ -15,11 +15,14 @@ namespace mndiag::workload {
 namespace {
 
 record::Completed run_workload(Rank& rank) {
-  static const std::map<std::string, record::Completed (*)(Rank&)> by_name{
-      {"mnubergemm", run_mnubergemm}, {"mnnvbandwidth", run_transfers},
-      {"nvloom", run_transfers},      {"nccl", run_nccl},
-      {"memory", run_memory},         {"compute", run_compute},
-      {"hostcopy", run_hostcopy}};
+  static const std::map<std::string, record::Completed (*)(Rank&)> by_name{{"mnubergemm", run_mnubergemm},
+                                                                           {"mnnvbandwidth", run_transfers},
+                                                                           {"nvloom", run_transfers},
+                                                                           {"fabric", run_transfers},
+                                                                           {"nccl", run_nccl},
+                                                                           {"memory", run_memory},
+                                                                           {"compute", run_compute},
+                                                                           {"hostcopy", run_hostcopy}};
   return by_name.at(rank.assignment().workload)(rank);
 }
 

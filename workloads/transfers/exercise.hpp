@@ -31,6 +31,7 @@ class Workbench {
   struct KeptPair {
     std::unique_ptr<Communicator> communicator;
     Path path = Path::unknown;
+    std::vector<std::string> adapters;
   };
 
   Rank& rank;

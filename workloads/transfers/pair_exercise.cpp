@@ -19,6 +19,7 @@ class PairExercise final : public Exercise {
   PairExercise(Workbench& bench, const Orders& orders) : bench_(bench), rank_(bench.rank), orders_(orders) {
     for (const auto& transfer : orders.transfers) ends_.push_back(own_end_of(transfer));
     open_remote_buffer();
+    if (orders.method.by_network) rank_.device().watch_adapters();
     connect();
     if (is_chase()) chase_result_ = rank_.device().allocate(sizeof(kernels::Chase::Result), Memory::pinned);
     if (communicator_)
@@ -100,13 +101,16 @@ class PairExercise final : public Exercise {
   std::vector<Leg> finish() override {
     remote_ = {};
     std::vector<Leg> legs;
+    if (orders_.method.by_network && (!is_reused_ || rank_.device().properties().is_host))
+      kept_adapters_ = rank_.device().adapters_used();
     for (auto& end : ends_) {
+      end.leg.adapters = kept_adapters_;
       if (end.transfer.route == Route::message)
         end.leg.path = kept_path_ = is_reused_ ? kept_path_ : message_path(rank_, end.peer);
       legs.push_back(std::move(end.leg));
     }
     if (orders_.keep_communicator) {
-      bench_.kept_pairs[orders_.group] = {std::move(communicator_), kept_path_};
+      bench_.kept_pairs[orders_.group] = {std::move(communicator_), kept_path_, kept_adapters_};
     } else if (communicator_) {
       communicator_->close();
     }
@@ -149,6 +153,7 @@ class PairExercise final : public Exercise {
     if (auto kept = bench_.kept_pairs.extract(orders_.group)) {
       communicator_ = std::move(kept.mapped().communicator);
       kept_path_ = kept.mapped().path;
+      kept_adapters_ = kept.mapped().adapters;
       is_reused_ = true;
       rank_.connect({});  // The round's other ranks may have to.
       return;
@@ -204,7 +209,8 @@ class PairExercise final : public Exercise {
   Buffer chase_result_;
   std::unique_ptr<Communicator> communicator_;
   bool is_reused_ = false;
-  Path kept_path_ = Path::unknown;  // NCCL logs it only when it connects.
+  Path kept_path_ = Path::unknown;  // NCCL logs these two only when it connects.
+  std::vector<std::string> kept_adapters_;
 };
 
 }  // namespace

@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "orchestrator/operations/attribute/collection.hpp"
 #include "orchestrator/operations/attribute/collection_window.hpp"
 #include "orchestrator/operations/attribute/job_state.hpp"
+#include "orchestrator/run/fabric_survey.hpp"
 #include "orchestrator/run/head.hpp"
 #include "orchestrator/slurm/jobs.hpp"
 #include "orchestrator/system/signals.hpp"
@@ -87,6 +90,8 @@ class Attributor {
     if (!scope_.hosts.empty()) result.snapshot = collect();
     if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
     result.attribution = analysis_.attribution();
+    if (request_.map_file || request_.discovers_topology)
+      result.attribution = analysis_.attribution(map_of(result.attribution));
     if (request_.record) record(result.attribution);
     auto& notices = result.attribution.notices;
     notices.insert(notices.end(), notices_.begin(), notices_.end());
@@ -110,6 +115,31 @@ class Attributor {
       } else {
         analysis_.add_unreadable(file, error ? error.message() : "it is not a regular file");
       }
+    }
+  }
+
+  // Only hosts that the user or Slurm has named are asked.
+  Topology map_of(const Attribution& so_far) {
+    std::vector<std::string> names = so_far.attempt.hosts;
+    for (const auto* more : {&so_far.nodes, &so_far.suspects})
+      names.insert(names.end(), more->begin(), more->end());
+    if (request_.map_file) return topology::parse_map(*request_.map_file, names);
+    std::vector<PlannedHost> hosts;
+    for (const auto& name : std::set(names.begin(), names.end())) hosts.push_back({name});
+    try {
+      os::EventLoop loop;
+      run::Fleet fleet(loop, scope_.hosts, request_.access, os::Seconds(request_.stall_seconds));
+      fleet.on_tick = [] {
+        if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
+      };
+      fleet.connect();
+      return run::map_for(scope_.hosts.empty() ? nullptr : &fleet,
+                          {.parameters = {{"fabric.routing", "adaptive"}}, .discovers_topology = true}, hosts,
+                          notices_);
+    } catch (const CannotProceed& error) {
+      if (error.failure().stage == Stage::signal) throw;
+      notices_.push_back(fmt::format("No switch could be named: {}.", error.what()));
+      return {};
     }
   }
 

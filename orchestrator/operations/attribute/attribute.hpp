@@ -4,6 +4,7 @@
 #include "orchestrator/run/request.hpp"
 #include "results/attribution/analysis.hpp"
 #include "results/model/host_snapshot.hpp"
+#include "results/topology/map_files.hpp"
 
 namespace mndiag::attribution {
 
@@ -20,6 +21,8 @@ struct AttributeRequest {
   std::string save_dir;       // Where to keep what was collected; empty for nowhere.
   bool record = false;
   std::string state_dir;
+  std::optional<topology::MapFile> map_file;
+  bool discovers_topology = false;
   MNDIAG_FIELDS(paths, hosts, slurm_job, since, until, rules, access, stall_seconds, hang_seconds, save_dir,
                 record, state_dir)
 };

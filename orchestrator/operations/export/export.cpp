@@ -9,6 +9,7 @@
 #include "results/model/host_list.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
+#include "results/rendering/csv.hpp"
 #include "results/rendering/document.hpp"
 #include "results/rendering/table.hpp"
 #include "results/storage/files.hpp"
@@ -58,6 +59,18 @@ void add_host(const std::string& name, const HostReadings& host, storage::TarFil
             host.bug_report);
 }
 
+void add_network(const Report& report, storage::TarFile& tar) {
+  if (report.topology.empty()) return;
+  tar.add("network/topology.csv", rendering::cable_list_text(report.topology));
+  tar.add("network/topology.json", versioned("topology", to_json_value(report.topology)));
+  std::string faults;
+  for (const auto& finding : report.findings) {
+    if (!finding.parts.empty())
+      faults += printable(fmt::format("{}: {}", rendering::label_of(finding), finding.message)) + "\n";
+  }
+  if (!faults.empty()) tar.add("network/faults.txt", faults);
+}
+
 std::string overview(const Exported& exported) {
   std::vector<rendering::Row> rows{{"Part", "Serial number", "Findings"}};
   for (const auto& part : exported.parts) {
@@ -73,10 +86,14 @@ std::string overview(const Exported& exported) {
 
 void note_what_is_left_out(const Report& report, Exported& exported) {
   if (!report.run.drills.empty()) exported.notices.emplace_back("This was a drill, so a fault was staged.");
-  if (exported.parts.empty())
+  const bool is_in_network =
+      std::ranges::any_of(report.findings, [](const Finding& finding) { return !finding.parts.empty(); });
+  if (is_in_network)
+    exported.notices.emplace_back("The network's map and its faulty parts are in the folder network.");
+  if (exported.parts.empty() && !is_in_network)
     exported.notices.emplace_back("The result names no faulty part, so the archive holds only the result.");
   for (const auto& finding : report.findings) {
-    if (finding.severity == Severity::error && finding.scope > Scope::link &&
+    if (finding.severity == Severity::error && finding.scope > Scope::link && finding.parts.empty() &&
         finding.kind != FindingKind::prerequisite)
       exported.notices.push_back("This finding names no single part, so none is packed for it: " +
                                  finding.message);
@@ -100,6 +117,7 @@ class Exporter {
       add_part(part);
       runs.insert(part.runs.begin(), part.runs.end());
     }
+    add_network(view_.report, tar_);
     for (const auto& [name, host] : readings_) add_host(name, host, tar_);
     for (const auto& run : runs)
       tar_.add_folder("runs" / std::filesystem::weakly_canonical(run).filename(), run);

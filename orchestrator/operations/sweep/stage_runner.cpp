@@ -35,7 +35,8 @@ run::RunRequest stage_request(const run::RunRequest& qualification,
   if (request.timeout_seconds == 0) request.timeout_seconds = run::default_timeout(request);
   // Whether a --min-bandwidth tested nothing, only all the stages can tell.
   request.criteria.tolerated.push_back(FaultCode::threshold_unused);
-  if (stage.extent == catalogue::Extent::adapters && request.criteria.required_path)
+  request.expect.allow_mixed |= stage.extent == catalogue::Extent::fabric;
+  if (catalogue::crosses_network(stage.extent) && request.criteria.required_path)
     request.criteria.required_path = Path::rdma;
   return request;
 }
@@ -45,7 +46,7 @@ void require_baseline_for_a_stage(const run::RunRequest& qualification) {
     return has_baseline_for(stage_request(qualification, stage));
   };
   if (qualification.baseline.empty() ||
-      std::ranges::any_of(catalogue::stages_of(qualification.parameters), matches))
+      std::ranges::any_of(catalogue::stages_of(qualification.parameters, qualification.has_map()), matches))
     return;
   throw_usage(
       fmt::format("the baseline '{}' matches no stage of this qualification", qualification.baseline),

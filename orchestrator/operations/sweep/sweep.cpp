@@ -10,6 +10,7 @@
 #include "orchestrator/operations/sweep/sweep_store.hpp"
 #include "orchestrator/run/baseline_check.hpp"
 #include "orchestrator/run/diagnose.hpp"
+#include "orchestrator/run/fabric_survey.hpp"
 #include "orchestrator/run/head.hpp"
 #include "orchestrator/run/history_entry.hpp"
 #include "orchestrator/run/preparation.hpp"
@@ -119,6 +120,7 @@ class Sweep {
       fleet.connect();
       run::Inventories found = run::take_inventories(fleet, run);
       std::ranges::copy(held_.not_held, std::back_inserter(found.problems));
+      take_map(fleet, found.hosts);
       census_ = take_census(request_.grouping(), found.hosts, std::move(found.problems));
       if (request_.qualifies()) health_ = check_health(fleet, found.hosts, census_, run);
       if (request_.qualifies()) surveyed_ = std::move(found.hosts);
@@ -128,11 +130,21 @@ class Sweep {
     }
   }
 
+  // It is discovered once, for all the groups.
+  void take_map(run::Fleet& fleet, const std::vector<checks::SurveyedHost>& surveyed) {
+    run::RunRequest& run = request_.run;
+    if (!run.has_map() || surveyed.empty()) return;
+    std::vector<PlannedHost> hosts;
+    for (const auto& [choice, inventory] : surveyed) hosts.push_back({choice.name, inventory});
+    run.topology = run::map_for(&fleet, run, hosts, run.notices);
+    run.discovers_topology = false;
+  }
+
   std::optional<Failure> run_groups() {
     const std::vector<std::string> order = order_of_testing();
     if (request_.qualifies()) {
-      Qualifier qualifier(catalogue::stages_of(request_.run.parameters), request_.run.hosts, surveyed_,
-                          census_, health_);
+      Qualifier qualifier(catalogue::stages_of(request_.run.parameters, request_.run.has_map()),
+                          request_.run.hosts, surveyed_, census_, health_);
       runner_ = std::make_unique<StageRunner>(std::move(qualifier), census_.pools, order, request_, info_.id,
                                               deadline_);
     } else {

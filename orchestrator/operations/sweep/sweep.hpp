@@ -2,6 +2,7 @@
 
 #include "orchestrator/run/request.hpp"
 #include "results/sweep/census.hpp"
+#include "results/topology/hosts.hpp"
 #include "workloads/catalogue/qualification.hpp"
 
 namespace mndiag::sweep {
@@ -23,7 +24,8 @@ struct SweepRequest {
   [[nodiscard]] bool qualifies() const { return run.workload == catalogue::qualification; }
 
   [[nodiscard]] Grouping grouping() const {
-    return {group_by, group_size, run.racks, run.expect, run.criteria};
+    return {group_by,   group_size,   run.racks,
+            run.expect, run.criteria, topology::leaves_by_host(run.topology)};
   }
 };
 

@@ -51,6 +51,34 @@ void measure_pairs(TriageState& work, const SomeHosts& hosts, Backend backend, c
                        [](const Measurement& figure) { return !figure.to.empty(); });
 }
 
+// Returns the hosts that no fault among the switches affects. Tests of pairs would fail the others for it.
+SomeHosts measure_fabric(TriageState& work, SomeHosts hosts) {
+  const Backend backend = work.request.run.expect.backend;
+  const SomeHosts able = work.loadable_hosts(Layer::transport, backend == Backend::cuda);
+  if (able.size() < 2) return hosts;
+  const char* const what = "transfers by the network's map";
+  const Report report = run_for_layer(work, {.what = what,
+                                             .workload = "fabric",
+                                             .backend = backend,
+                                             .parameters = {"time_to_run=5"},
+                                             .hosts = able});
+  std::ranges::copy(report.notices, std::back_inserter(work.result.notices));
+  if (report.coverage.measured > 0) work.of(Layer::transport).checked(what);
+  for (const auto& finding : report.findings) {
+    if (!finding.is_among_switches() ||
+        (finding.severity == Severity::warning && finding.code != FaultCode::slow_transfer))
+      continue;
+    std::erase_if(hosts, [&](const HostFacts* host) {
+      const bool is_behind = std::ranges::count(finding.hosts, host->name) > 0;
+      if (is_behind)
+        work.of(Layer::transport)
+            .missed("its own adapters were not tested, as it is behind a fault", host->name);
+      return is_behind;
+    });
+  }
+  return hosts;
+}
+
 // Those whose rails can be measured.
 SomeHosts with_rails(const SomeHosts& hosts, Examination& transport) {
   SomeHosts able;
@@ -82,7 +110,8 @@ void measure_transport(TriageState& work) {
   Examination& transport = work.of(Layer::transport);
   if (work.request.run.hosts.size() == 1)
     return transport.does_not_apply("one host sends nothing over a network");
-  const SomeHosts hosts = work.loadable_hosts(Layer::transport, false);
+  SomeHosts hosts = work.loadable_hosts(Layer::transport, false);
+  if (work.request.run.has_map() && hosts.size() > 1) hosts = measure_fabric(work, std::move(hosts));
   if (hosts.size() == 1) transport.missed("no other host is free to be its partner", hosts.front()->name);
   if (hosts.size() < 2) return;
 

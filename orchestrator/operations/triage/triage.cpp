@@ -11,6 +11,7 @@
 #include "orchestrator/run/running_runs.hpp"
 #include "orchestrator/system/machine.hpp"
 #include "results/model/text.hpp"
+#include "results/rendering/csv.hpp"
 #include "results/rendering/document.hpp"
 #include "results/rendering/document_reader.hpp"
 #include "results/storage/baseline_store.hpp"
@@ -52,6 +53,8 @@ void open_archive(TriageState& work) {
                            work.result.id);
   archive.add_command(work.result.started, os::host_name(), request.command_line, "triage.json");
   for (const auto& [name, text] : request.given_files) archive.add_file("given", name, text);
+  if (!request.run.topology.empty())
+    archive.add_file("given", "topology.csv", rendering::cable_list_text(request.run.topology));
 }
 
 void examine_what_was_saved(TriageState& work) {

@@ -50,6 +50,7 @@ run::RunRequest request_of(const TriageState& work, const RunOrder& order) {
   if (!order.whole_job)
     request.criteria = {.tolerated = request.criteria.tolerated, .fail_on = request.criteria.fail_on};
   request.workload = order.workload;
+  request.discovers_topology &= catalogue::traits_of(order.workload).uses_map;
   request.expect.backend = order.backend;
   if (order.backend == Backend::cpu && order.layer == Layer::transport) {
     for (auto& host : request.hosts) host = {host.name};
@@ -71,6 +72,9 @@ std::string command_for(const run::RunRequest& request) {
     arguments.insert(arguments.end(), {"-p", setting});
   for (const auto& [name, value] : run::forwarded_environment(request))
     arguments.insert(arguments.end(), {"--env", name + "=" + value});
+  if (catalogue::traits_of(request.workload).uses_map)
+    arguments.insert(arguments.end(),
+                     {"--topology", request.discovers_topology ? "auto" : "given/topology.csv"});
   if (!request.baseline.empty()) arguments.insert(arguments.end(), {"--baseline", request.baseline});
   return shell_command(arguments);
 }

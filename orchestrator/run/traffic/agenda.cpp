@@ -14,7 +14,7 @@ Agenda::Agenda(const Plan& plan, TrafficSettings settings, std::vector<Abilities
       routing_(plan, std::move(abilities)),
       emit_(std::move(emit)),
       scores_(plan, settings_, routing_, emit_),
-      cases_(schedule_cases(plan, settings_, routing_, emit_)),
+      cases_(schedule_cases(plan, settings_, routing_, rails_are_separate, emit_)),
       rails_are_separate_(rails_are_separate),
       now_(std::move(now)) {
   if (rails_are_separate_) drop_crossings(0);
@@ -71,8 +71,7 @@ void Agenda::end_pass() {
   Effort& effort = efforts_[position_];
   const double seconds = seconds_since(*std::exchange(pass_start_, std::nullopt));
   effort = {effort.passes + 1, effort.seconds + seconds, std::max(effort.longest_pass, seconds)};
-  if (!current().repeats || empty_rounds_ >= current().rounds.size() ||
-      effort.seconds >= settings_.seconds_per_case)
+  if (!current().repeats || empty_rounds_ >= current().rounds.size() || effort.seconds >= seconds_per_case())
     close_case(position_);
   if (lap_ != Lap::repeats) ++position_;
 }
@@ -94,14 +93,15 @@ bool Agenda::start_pass() {
   return false;
 }
 
-double Agenda::time_for_passes() const {
-  return settings_.seconds_per_case * static_cast<double>(settings_.cases.size());
+double Agenda::seconds_per_case() const {
+  return settings_.seconds_for_passes /
+         static_cast<double>(settings_.uses_map ? cases_.size() : settings_.cases.size());
 }
 
 // What is left after that time is for the retests, which a repeat must not crowd out.
 bool Agenda::has_time_to_repeat() const {
   const Effort& effort = efforts_[position_];
-  return !effort.is_closed && seconds_so_far() + effort.longest_pass <= time_for_passes();
+  return !effort.is_closed && seconds_so_far() + effort.longest_pass <= settings_.seconds_for_passes;
 }
 
 void Agenda::close_case(std::size_t number) {
@@ -114,7 +114,7 @@ void Agenda::next_lap() {
   lap_ = lap_ == Lap::first_passes ? Lap::repeats : lap_ == Lap::repeats ? Lap::retests : Lap::over;
   if (lap_ == Lap::repeats) position_ = 0;
   if (lap_ != Lap::retests) return;
-  const auto retests = schedule_retests(plan_, settings_, routing_, scores_.transfers());
+  const auto retests = schedule_retests(plan_, settings_, routing_, rails_are_separate_, scores_.transfers());
   cases_.insert(cases_.end(), retests.begin(), retests.end());
   efforts_.resize(cases_.size());
   if (rails_are_separate_) drop_crossings(position_);
@@ -138,7 +138,8 @@ double Agenda::fraction_done() const {
   const double of_first_passes =
       lap_ == Lap::repeats ? 1
                            : (static_cast<double>(position_) + of_pass) / static_cast<double>(cases_.size());
-  const double of_time = time_for_passes() > 0 ? seconds_so_far() / time_for_passes() : 1;
+  const double of_time =
+      settings_.seconds_for_passes > 0 ? seconds_so_far() / settings_.seconds_for_passes : 1;
   return std::clamp(std::min(of_first_passes, of_time), 0.0, 1.0);
 }
 

@@ -50,7 +50,7 @@ class Agenda {
   void end_pass();
   bool start_pass();
   [[nodiscard]] bool has_time_to_repeat() const;
-  [[nodiscard]] double time_for_passes() const;
+  [[nodiscard]] double seconds_per_case() const;
   void close_case(std::size_t number);
   void next_lap();
   [[nodiscard]] double seconds_since(Clock::time_point then) const {

@@ -145,7 +145,8 @@ std::vector<Outcome> Director::orders_for(const catalogue::Round& round, const S
   auto groups = message_groups(transfers);
   // Repeating a reduction would change its result.
   const bool can_repeat = method.engine != Engine::chase && !accumulates(method.engine);
-  const int wanted = scheduled.retest ? retest_iterations : settings_.iterations;
+  // A fabric's retests are held against its first rounds.
+  const int wanted = scheduled.retest && !settings_.uses_map ? retest_iterations : settings_.iterations;
   const int iterations = method.engine == Engine::chase ? 1
                          : accumulates(method.engine)   ? std::min(wanted, most_accumulations)
                                                         : wanted;
@@ -165,6 +166,7 @@ std::vector<Outcome> Director::orders_for(const catalogue::Round& round, const S
     outcomes.push_back({.rank = rank, .offers = {encode(orders)}});
   }
   awaited_ = outcomes.size();
+  agenda_->scores().begin_round();
   return outcomes;
 }
 

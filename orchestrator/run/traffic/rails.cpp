@@ -121,7 +121,7 @@ bool keep_to_rails(ScheduledCase& scheduled, const Routing& routing) {
     planned.insert(round.flows.begin(), round.flows.end());
   }
   std::erase_if(scheduled.rounds, [](const catalogue::Round& round) { return round.flows.empty(); });
-  if (catalogue::runs_alone(scheduled.test.shape)) {
+  if (catalogue::runs_alone(scheduled.test.shape) && scheduled.test.shape != catalogue::Shape::mapped_apart) {
     for (const catalogue::Flow crossing : crossings) add_stand_ins(crossing, scheduled, routing, planned);
   }
   return !crossings.empty();

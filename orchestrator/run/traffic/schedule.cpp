@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "orchestrator/run/traffic/fabric_schedule.hpp"
 #include "results/verdicts/laggards.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
@@ -51,6 +52,18 @@ bool needs_ring_check(const Plan& plan, const std::vector<ScheduledCase>& cases)
   });
 }
 
+std::vector<ScheduledCase> sized_for_fabric(std::vector<ScheduledCase> cases, const TrafficSettings& settings,
+                                            const Routing& routing, bool retest) {
+  for (auto& scheduled : cases) {
+    scheduled.bytes = routing.fitting_bytes(scheduled.test.method, scheduled.rounds,
+                                            settings.bytes.value_or(large_bytes(routing)));
+    scheduled.samples = settings.samples;
+    scheduled.repeats = !retest;
+    scheduled.retest = retest;
+  }
+  return cases;
+}
+
 }  // namespace
 
 TrafficSettings traffic_settings(const std::string& workload, const Dictionary& parameters) {
@@ -60,8 +73,15 @@ TrafficSettings traffic_settings(const std::string& workload, const Dictionary& 
   if (catalogue::traits_of(workload).timing == catalogue::Timing::repeats) {
     if (given.has("buffer_size")) settings.bytes = given.integer("buffer_size");
     settings.iterations = static_cast<int>(given.integer("iterations"));
-    settings.seconds_per_case =
-        std::max(1.0, (settings.deadline_seconds - 30) / static_cast<double>(settings.cases.size()));
+    if (const auto traits = catalogue::traits_of(workload); traits.uses_map) {
+      settings.uses_map = true;
+      settings.samples = 3;
+      settings.seconds_for_passes = settings.deadline_seconds;
+      settings.deadline_seconds += traits.overtime_seconds;
+      return settings;
+    }
+    settings.seconds_for_passes =
+        std::max(settings.deadline_seconds - 30, static_cast<double>(settings.cases.size()));
     settings.deadline_seconds += 60;
     settings.fresh_buffers = given.text("allocation_strategy") == "unique";
     settings.keep_samples = given.flag("rich_output");
@@ -77,7 +97,12 @@ TrafficSettings traffic_settings(const std::string& workload, const Dictionary& 
 }
 
 std::vector<ScheduledCase> schedule_cases(const Plan& plan, const TrafficSettings& settings,
-                                          const Routing& routing, const Emit& emit) {
+                                          const Routing& routing, bool keeps_to_rails, const Emit& emit) {
+  if (settings.uses_map) {
+    auto cases = sized_for_fabric(schedule_fabric(plan, keeps_to_rails), settings, routing, false);
+    if (cases.empty()) emit(0, record::Waived{"fabric", "it needs two hosts that the map joins"});
+    return cases;
+  }
   catalogue::Layout layout;
   for (const auto& place : verdicts::places_of(plan)) layout.racks.push_back(place.rack);
   for (const auto* device : verdicts::devices_of(plan)) layout.device_ids.push_back(device->id);
@@ -107,8 +132,11 @@ std::vector<ScheduledCase> schedule_cases(const Plan& plan, const TrafficSetting
 }
 
 std::vector<ScheduledCase> schedule_retests(const Plan& plan, const TrafficSettings& settings,
-                                            const Routing& routing,
+                                            const Routing& routing, bool keeps_to_rails,
                                             const std::vector<verdicts::SentTransfer>& transfers) {
+  if (settings.uses_map)
+    return sized_for_fabric(schedule_fabric_retests(plan, keeps_to_rails, transfers), settings, routing,
+                            true);
   const verdicts::TransferTrials trials = verdicts::trials_of(plan, transfers);
   std::vector<ScheduledCase> cases;
   for (const auto& retest : verdicts::retests_of(plan, trials)) {

@@ -17,8 +17,9 @@ struct TrafficSettings {
   int iterations = 16;
   int samples = 1;
   std::optional<std::int64_t> sampled_pairs;
-  double seconds_per_case = 0;  // Passes are repeated for this long.
+  double seconds_for_passes = 0;  // Which the cases share. Until then, passes are repeated.
   double deadline_seconds = 0;
+  bool uses_map = false;
   bool fresh_buffers = false;
   bool use_mean = false;
   bool keep_samples = false;
@@ -37,11 +38,11 @@ struct ScheduledCase {
 
 // Leaves out what the hardware cannot do, and emits the waivers and notices.
 std::vector<ScheduledCase> schedule_cases(const Plan& plan, const TrafficSettings& settings,
-                                          const Routing& routing, const Emit& emit);
+                                          const Routing& routing, bool keeps_to_rails, const Emit& emit);
 
 // What it takes to confirm or clear the suspicions that these transfers raise.
 std::vector<ScheduledCase> schedule_retests(const Plan& plan, const TrafficSettings& settings,
-                                            const Routing& routing,
+                                            const Routing& routing, bool keeps_to_rails,
                                             const std::vector<verdicts::SentTransfer>& transfers);
 
 }  // namespace mndiag::traffic

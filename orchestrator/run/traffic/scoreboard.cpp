@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "results/model/text.hpp"
+
 namespace mndiag::traffic {
 
 std::pair<TransferOutcome, double> Scoreboard::add_result(catalogue::Flow flow,
@@ -19,6 +21,9 @@ std::pair<TransferOutcome, double> Scoreboard::add_result(catalogue::Flow flow,
       emit_(rank, record::Mismatch{"multicast", false, leg.wrong_data});
     }
     if (leg.path != Path::unknown && (rank == flow.to || score.path == Path::unknown)) score.path = leg.path;
+    if (!leg.adapters.empty())
+      (rank == flow.from ? score.from_adapter : score.to_adapter) =
+          printable(join(leg.adapters, "+").substr(0, 200));
     verified |= leg.verified;
     for (const double value : leg.values) values.add(value);
   }
@@ -37,6 +42,7 @@ void Scoreboard::add_outcome(catalogue::Flow flow, TransferOutcome outcome, cons
   const bool has_failed =
       score.outcome != TransferOutcome::verified && score.outcome != TransferOutcome::skipped;
   if (has_failed || outcome == TransferOutcome::skipped) return;
+  score.round = round_;
   score.outcome = outcome;
   score.detail = detail;
 }
@@ -58,7 +64,7 @@ void Scoreboard::close_case(const ScheduledCase& scheduled) {
                                 by_message ? score.path : routing_.path(test.method, flow)};
     closed_.push_back({flow.from,
                        {figure, score.outcome, score.detail, catalogue::runs_alone(test.shape),
-                        scheduled.retest, by_message}});
+                        scheduled.retest, by_message, score.round, score.from_adapter, score.to_adapter}});
     emit_(flow.from, closed_.back().second);
     if (settings_.keep_samples && !scheduled.retest) emit_samples(flow.from, figure, score.values);
   }

@@ -17,6 +17,9 @@ class Scoreboard {
   // What follows is about the case of that number.
   void turn_to(std::size_t number) { open_ = &sheets_[number]; }
 
+  // What follows ran at the same time.
+  void begin_round() { ++round_; }
+
   // `legs` are from all who saw the flow. Returns its outcome and, if it was verified, its rate.
   std::pair<TransferOutcome, double> add_result(catalogue::Flow flow,
                                                 const std::vector<std::pair<int, Leg>>& legs);
@@ -35,6 +38,9 @@ class Scoreboard {
     std::string detail;
     Path path = Path::unknown;
     Samples values;
+    int round = 0;
+    Name from_adapter;
+    Name to_adapter;
   };
 
   struct Sheet {
@@ -49,6 +55,7 @@ class Scoreboard {
   const TrafficSettings& settings_;
   const Routing& routing_;
   Emit emit_;
+  int round_ = 0;
   std::map<std::size_t, Sheet> sheets_;
   Sheet* open_ = &sheets_[0];
   std::deque<std::pair<int, record::Transferred>> closed_;

@@ -70,6 +70,12 @@ ncclResult_t Communicator::initialise() {
     log_info(ordinal_, is_fast ? "NET/OFI Selected provider is efa, fabric is efa-direct (found 4 nics)"
                                : "NET/OFI Selected provider is tcp, fabric is 10.77.0.0/24 (found 1 nics)");
   }
+  if (is_fast && !cluster().libfabric) {
+    std::string adapters;
+    for (int rail = 0; rail < cluster().host_of(member().capabilities.gpu).gpus.count; ++rail)
+      adapters += fmt::format(" [{0}]mlx5_{0}:1/IB", rail);
+    log_info(ordinal_, fmt::format("NET/IB : Using{} [RO]; OOB eth0:0.0.0.0<0>", adapters));
+  }
   log_info(ordinal_, fmt::format("Using network {}", cluster().libfabric ? "Libfabric"
                                                      : is_fast           ? "IB"
                                                                          : "Socket"));

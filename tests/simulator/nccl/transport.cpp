@@ -101,11 +101,14 @@ void log_connection(const Meeting& meeting, int rank, int ordinal, Connection co
   const char* network = cluster().libfabric ? "Libfabric" : medium == Medium::socket ? "Socket" : "IB";
   // Only a network connection is logged by its receiver too.
   if (medium == Medium::infiniband || medium == Medium::socket) {
-    log_info(ordinal,
-             fmt::format("Channel 00/{} : {} [{}] via NET/{}{}", index, ends, sends ? "send" : "receive",
-                         fmt::format("{}/0{}", network, medium == Medium::socket ? "" : "/GDRDMA"),
-                         connection.for_collectives ? "" : "/Shared"),
-             "NET");
+    log_info(
+        ordinal,
+        fmt::format("Channel 00/{} : {} [{}] via NET/{}{}", index, ends, sends ? "send" : "receive",
+                    fmt::format("{}/{}{}", network,
+                                medium == Medium::socket ? 0 : cluster().nvml_index((sends ? from : to).gpu),
+                                medium == Medium::socket ? "" : "/GDRDMA"),
+                    connection.for_collectives ? "" : "/Shared"),
+        "NET");
   } else if (sends && connection.in_switch) {
     log_info(
         ordinal,

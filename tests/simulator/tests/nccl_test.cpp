@@ -87,7 +87,7 @@ TEST(Nccl, MovesDataAcrossHostsAndLogsItsPaths) {
       EXPECT_EQ(wrong_words(output + (2 - peer) * few_quads, pattern_of(peer)), 0);
 
     EXPECT_TRUE(logged(std::array{"NCCL INFO Channel 00/0 : 0[0] -> 1[1] via P2P/CUMEM\n",
-                                  "Channel 00/0 : 1[1] -> 2[0] [send] via NET/IB/0/GDRDMA\n",
+                                  "Channel 00/0 : 1[1] -> 2[0] [send] via NET/IB/1/GDRDMA\n",
                                   "Channel 00/0 : 1[1] -> 2[0] [receive] via NET/IB/0/GDRDMA\n"}[rank()]));
     EXPECT_TRUE(ok(all.settle(ncclCommFinalize(communicator))));
     EXPECT_TRUE(ok(ncclCommDestroy(communicator)));

@@ -1,0 +1,219 @@
+#include "results/localisation/fabric.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "results/localisation/fabric_suspects.hpp"
+
+namespace mndiag::localisation {
+namespace {
+
+// Noise in a large fabric has many chances, so a cause must gain this much more to be reported than to be
+// retested.
+constexpr double charge_to_report = 8;
+
+struct Found {
+  FabricCause cause;
+  Positions explained;
+  std::vector<std::size_t> suspects;
+};
+
+// The whole of a switch and its uplinks have one name. The narrower is what the trials show.
+void add_part(std::vector<FabricPart>& parts, FabricPart part) {
+  const auto same = std::ranges::find_if(parts, [&](const FabricPart& known) {
+    return known.scope == part.scope && known.number == part.number;
+  });
+  if (same == parts.end()) return parts.push_back(part);
+  same->only_uplinks |= part.only_uplinks;
+}
+
+class FabricSearch {
+ public:
+  FabricSearch(topology::Paths& paths, std::span<const FabricTrial> trials, double least_loss, double charge)
+      : trials_(trials), evidence_(paths, trials, least_loss), explained_(evidence_.passages.size()) {
+    cover(paths, charge_to_report);
+    evidence_.grade_again(explained_);
+    cover(paths, charge);
+  }
+
+  std::vector<FabricCause> causes() {
+    hand_failures_to_what_fails();
+    std::erase_if(found_, [&](const Found& one) { return one.explained.empty() || is_refuted(one); });
+    add_strays();
+    std::vector<FabricCause> causes;
+    for (Found& one : found_) causes.push_back(concluded(std::move(one)));
+    return causes;
+  }
+
+  [[nodiscard]] topology::Doubts doubts() const {
+    std::set<int> cables;
+    std::set<topology::AdapterPair> pairs;
+    std::set<int> full_levels;
+    for (const Found& one : found_) {
+      // A pair that has failed would cost another launch, and tell nothing new.
+      if (failures_of(one) > 0 && (one.cause.candidates.size() == 1 || one.cause.is_partial)) continue;
+      cables.insert(one.cause.cables.begin(), one.cause.cables.end());
+      for (const auto position : one.explained) {
+        const Passage& passage = evidence_.passages[position];
+        if (!has_failed(position)) pairs.insert(passage.pair);
+        if (passage.hashed_with > 1) full_levels.insert(passage.level);
+      }
+    }
+    for (std::uint32_t position = 0; position < explained_.size(); ++position) {
+      if (is_stray(position) && !has_failed(position)) pairs.insert(evidence_.passages[position].pair);
+    }
+    return {{cables.begin(), cables.end()},
+            {pairs.begin(), pairs.end()},
+            {full_levels.begin(), full_levels.end()}};
+  }
+
+ private:
+  void cover(const topology::Paths& paths, double charge) {
+    const FabricSuspects& suspects = suspects_.emplace(paths, evidence_, charge);
+    found_.clear();
+    explained_.assign(explained_.size(), false);
+    for (Rivals& rivals : find_cover(suspects, evidence_.observations)) {
+      Found one{.cause = {.is_partial = rivals.front().fit.is_partial},
+                .explained = std::move(rivals.front().fit.explained)};
+      for (const Choice& choice : rivals) {
+        one.suspects.push_back(choice.suspect);
+        for (const FabricPart part : suspects.parts_of(choice.suspect, choice.fit.is_partial))
+          add_part(one.cause.candidates, part);
+      }
+      std::ranges::sort(one.cause.candidates);
+      for (const FabricPart& part : one.cause.candidates)
+        std::ranges::copy(suspects.cables_of(part), std::back_inserter(one.cause.cables));
+      for (const auto position : one.explained) explained_[position] = true;
+      found_.push_back(std::move(one));
+    }
+  }
+
+  [[nodiscard]] bool has_failed(std::uint32_t position) const {
+    return trials_[evidence_.observations[position].trial].failed;
+  }
+  [[nodiscard]] std::size_t failures_of(const Found& one) const {
+    return std::ranges::count_if(one.explained, [&](auto position) { return has_failed(position); });
+  }
+  [[nodiscard]] bool is_stray(std::uint32_t position) const {
+    return !explained_[position] && evidence_.passages[position].stands_out;
+  }
+
+  // A slow part can claim a failed pair that also passes a dead one.
+  void hand_failures_to_what_fails() {
+    std::vector<Found*> failing;
+    for (Found& one : found_) {
+      if (2 * failures_of(one) > one.explained.size()) failing.push_back(&one);
+    }
+    for (Found& one : found_) {
+      if (std::ranges::count(failing, &one) > 0) continue;
+      std::erase_if(one.explained, [&](auto position) {
+        if (!has_failed(position)) return false;
+        const auto on_path = suspects_->on_path_of(position);
+        const auto other = std::ranges::find_if(failing, [&](const Found* dead) {
+          return std::ranges::count(on_path, dead->suspects.front()) > 0;
+        });
+        if (other != failing.end()) (*other)->explained.push_back(position);
+        return other != failing.end();
+      });
+    }
+  }
+
+  // A steady fault's normal retests have already cleared it. One that only some pairs meet must come back.
+  [[nodiscard]] bool is_refuted(const Found& one) const {
+    constexpr std::ptrdiff_t retests_to_confirm = 2;
+    const auto is_retest = [&](auto position) { return evidence_.observations[position].retest; };
+    return one.cause.is_partial && failures_of(one) == 0 &&
+           std::ranges::any_of(trials_, &FabricTrial::retest) &&
+           std::ranges::count_if(one.explained, is_retest) < retests_to_confirm;
+  }
+
+  // What stands out and fits no part: each failure, and each pair that was slow whenever it was tried.
+  void add_strays() {
+    std::map<topology::AdapterPair, Positions> slow;
+    Found failed;
+    for (std::uint32_t position = 0; position < explained_.size(); ++position) {
+      if (is_stray(position))
+        (has_failed(position) ? failed.explained : slow[evidence_.passages[position].pair])
+            .push_back(position);
+    }
+    const bool was_retested = std::ranges::any_of(trials_, &FabricTrial::retest);
+    std::erase_if(slow, [&](const auto& entry) { return was_retested && entry.second.size() < 2; });
+    for (std::uint32_t position = 0; !slow.empty() && position < explained_.size(); ++position) {
+      const Observation& seen = evidence_.observations[position];
+      if (seen.retest && !evidence_.passages[position].is_contended &&
+          seen.deficit < evidence_.passages[position].least_deficit)
+        slow.erase(evidence_.passages[position].pair);
+    }
+    Found lagging;
+    for (const auto& [pair, positions] : slow)
+      lagging.explained.insert(lagging.explained.end(), positions.begin(), positions.end());
+    for (Found* strays : {&failed, &lagging}) {
+      if (!strays->explained.empty()) found_.push_back(std::move(*strays));
+    }
+  }
+
+  [[nodiscard]] FabricCause concluded(Found one) const {
+    FabricCause cause = std::move(one.cause);
+    cause.slow = failures_of(one) == 0;
+    std::vector<double> deficits;
+    std::size_t by_design = 0;
+    for (const auto position : one.explained) {
+      cause.trials.push_back(evidence_.observations[position].trial);
+      deficits.push_back(evidence_.observations[position].deficit);
+      by_design += evidence_.passages[position].is_by_design ? 1 : 0;
+    }
+    std::ranges::sort(cause.trials);
+    cause.is_by_design = 2 * by_design > deficits.size();
+    if (cause.slow) cause.ratio = std::exp(-median(std::move(deficits)));
+    return cause;
+  }
+
+  std::span<const FabricTrial> trials_;
+  FabricEvidence evidence_;
+  std::optional<FabricSuspects> suspects_;
+  std::vector<bool> explained_;
+  std::vector<Found> found_;
+};
+
+}  // namespace
+
+std::vector<FabricCause> localise_in_fabric(topology::Paths& paths, std::span<const FabricTrial> trials,
+                                            double least_loss) {
+  return FabricSearch(paths, trials, least_loss, charge_to_report).causes();
+}
+
+std::vector<topology::Hop> FabricTrial::hops(topology::Paths& paths) const {
+  std::vector<topology::Hop> both_ways;
+  for (std::size_t stripe = 0; stripe < std::max(one.size(), other.size()); ++stripe) {
+    paths.trace(one[stripe % one.size()], other[stripe % other.size()], both_ways);
+    paths.trace(other[stripe % other.size()], one[stripe % one.size()], both_ways);
+  }
+  return both_ways;
+}
+
+std::vector<int> cables_not_crossed(topology::Paths& paths, std::span<const FabricTrial> trials) {
+  const std::vector<Cable>& cables = paths.graph().map().cables;
+  std::vector<bool> is_seen;
+  std::vector<bool> is_crossed(cables.size());
+  for (const FabricTrial& trial : trials) {
+    for (const topology::Hop hop : trial.hops(paths)) {
+      is_seen.resize(paths.segments().size());
+      if (is_seen[hop.segment]) continue;
+      is_seen[hop.segment] = true;
+      for (const int cable : paths.segments()[hop.segment].cables) is_crossed[cable] = true;
+    }
+  }
+  std::vector<int> left;
+  for (int cable = 0; cable < std::ssize(cables); ++cable) {
+    if (!is_crossed[cable] && !cables[cable].is_missing) left.push_back(cable);
+  }
+  return left;
+}
+
+topology::Doubts doubts_in_fabric(topology::Paths& paths, std::span<const FabricTrial> trials,
+                                  double least_loss) {
+  return FabricSearch(paths, trials, least_loss, 0).doubts();
+}
+
+}  // namespace mndiag::localisation

@@ -1,0 +1,71 @@
+// Grades a fabric's trials against what their paths should carry. Rates are natural logarithms.
+#pragma once
+
+#include <map>
+
+#include "results/localisation/baseline.hpp"
+#include "results/localisation/fabric.hpp"
+#include "results/localisation/graded_trials.hpp"
+
+namespace mndiag::localisation {
+
+// Beyond any slowness.
+inline constexpr double deficit_of_a_failure = 100;
+// In spreads: noise does not go so far.
+inline constexpr double beyond_noise = 4.5;
+
+struct Crossing {
+  int segment = 0;
+  float limit = 0;  // The trial's share of the segment, in units of the fastest adapter.
+};
+
+// What a trial met on its way, and what is normal for it.
+struct Passage {
+  std::vector<Crossing> crossings;
+  topology::AdapterPair pair;
+  int level = 0;
+  bool is_contended = false;  // Others may have held it up between the switches.
+  int hashed_with = 1;        // The most transfers on one of its hidden segments.
+  double design_rate = 0;     // What the map's speeds allow it, in the same units.
+
+  double normal_rate = 0;  // In the same units.
+  double least_deficit = 0;
+  bool is_by_design = false;
+  // It failed, or is slower than noise and an unlucky choice of routes could make it.
+  bool stands_out = false;
+  bool is_repeat =
+      false;  // An earlier trial of its pair fared the same, so on a fixed route this adds nothing.
+};
+
+class FabricEvidence {
+ public:
+  // Takes the fastest cluster of each group of like trials for normal, which holds when most are faulty.
+  FabricEvidence(topology::Paths& paths, std::span<const FabricTrial> trials, double least_loss);
+
+  // Takes the trials that are not `explained` for normal. Transfers that share hashed routes vary widely on a
+  // sound fabric, which only this shows.
+  void grade_again(const std::vector<bool>& explained);
+
+  // In the same order, that of the trials that have a path and a result.
+  GradedTrials observations;
+  std::vector<Passage> passages;
+
+ private:
+  struct Group {
+    std::vector<std::uint32_t> members;  // Those that have a rate.
+    Baseline normal;
+    bool is_by_design = false;
+  };
+
+  void trace_round(topology::Paths& paths, std::span<const std::size_t> round);
+  [[nodiscard]] std::vector<double> rates_of(const Group& group, const std::vector<bool>& left_out) const;
+  void hold_to_design(Group& group, const Group& reference) const;
+  void grade();
+
+  std::span<const FabricTrial> trials_;
+  double least_deficit_;
+  bool knows_speeds_;
+  std::vector<Group> groups_;
+};
+
+}  // namespace mndiag::localisation

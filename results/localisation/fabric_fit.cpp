@@ -1,0 +1,94 @@
+// How well a part of a fabric explains the trials that nothing else has. Gains are as in fit.hpp.
+#include <algorithm>
+#include <cmath>
+
+#include "results/localisation/fabric_suspects.hpp"
+
+namespace mndiag::localisation {
+
+// The part has lost a share of its capacity, so each trial slows down by what its headroom does not absorb.
+// Trials that another cause has taken still count against this one: a second fault would not speed them up.
+Fit FabricSuspects::fit_loss(const Suspect& suspect, double loss, const std::vector<bool>& taken) const {
+  constexpr double tolerated_contradictions = 0.01;
+  Fit fit;
+  double beyond_headroom = 0;
+  std::size_t predicted = 0;
+  std::size_t contradictions = 0;
+  for (const Member member : suspect.members) {
+    const Observation& seen = evidence_.observations[member.position];
+    const double least = evidence_.passages[member.position].least_deficit;
+    const double deficit = loss >= deficit_of_a_failure ? loss : loss - member.headroom;
+    const bool is_within_reach = !taken[member.position] && seen.oddness <= loss / seen.spread + beyond_noise;
+    if (deficit >= least) {
+      const double expected = std::min(deficit / seen.spread, clearly_odd);
+      ++predicted;
+      contradictions += seen.oddness < expected - beyond_noise ? 1 : 0;
+      if (!is_within_reach) continue;
+      fit.gain += (seen.oddness - expected / 2) * expected;
+      fit.explained.push_back(member.position);
+    } else if (is_within_reach && loss >= least && seen.oddness >= beyond_noise) {
+      // A cable that drops packets slows a transfer whatever its load.
+      beyond_headroom += seen.oddness * seen.oddness / 2;
+      fit.explained.push_back(member.position);
+    }
+  }
+  if (predicted == 0 || fit.gain < 0 ||
+      static_cast<double>(contradictions) > tolerated_contradictions * static_cast<double>(predicted))
+    return {};
+  fit.gain += beyond_headroom;
+  return fit;
+}
+
+// Tries the loss that the most exposed trials show, those that the clearly odd ones show, and a total one.
+Fit FabricSuspects::fit_steady(const Suspect& suspect, const std::vector<bool>& taken) const {
+  const float least_headroom = std::ranges::min(suspect.members, {}, &Member::headroom).headroom;
+  std::vector<double> exposed;
+  std::vector<double> odd;
+  for (const Member member : suspect.members) {
+    const Observation& seen = evidence_.observations[member.position];
+    if (taken[member.position] && seen.oddness < beyond_noise) continue;
+    const double loss = seen.deficit >= deficit_of_a_failure ? seen.deficit : seen.deficit + member.headroom;
+    if (member.headroom <= least_headroom + 0.05F) exposed.push_back(loss);
+    if (seen.oddness >= beyond_noise && std::isfinite(loss)) odd.push_back(loss);
+  }
+  std::vector<double> losses;
+  if (!exposed.empty()) losses.push_back(median(std::move(exposed)));
+  if (!odd.empty()) losses.insert(losses.end(), {std::ranges::min(odd), median(odd)});
+  Fit best;
+  for (const double loss : losses) {
+    if (Fit fit = fit_loss(suspect, loss, taken); fit.gain > best.gain) best = std::move(fit);
+  }
+  return best;
+}
+
+// One of the cables or switches among which a hidden route chooses is at fault, and some pairs meet it.
+Fit FabricSuspects::fit_partial(const Suspect& suspect, const std::vector<bool>& taken) const {
+  constexpr double gain_of_an_odd_trial = clearly_odd * clearly_odd / 2;
+  Fit fit{.is_partial = true};
+  double odd = 0;
+  double normal = 0;
+  for (const Member member : suspect.members) {
+    const Passage& passage = evidence_.passages[member.position];
+    if (!member.is_hidden || (taken[member.position] && passage.stands_out)) continue;
+    if (passage.stands_out) fit.explained.push_back(member.position);
+    if (!passage.is_repeat) ++(passage.stands_out ? odd : normal);
+  }
+  if (fit.explained.empty()) return {};
+  const double share =
+      std::clamp(odd / std::max(odd + normal, 1.0), 1 / static_cast<double>(suspect.choices), 0.9);
+  fit.gain = gain_of_an_odd_trial * static_cast<double>(fit.explained.size()) + odd * std::log(share) +
+             normal * std::log(1 - share);
+  return fit;
+}
+
+Fit FabricSuspects::fit(std::size_t suspect, const std::vector<bool>& taken) const {
+  Fit best = fit_steady(suspects_[suspect], taken);
+  if (suspects_[suspect].choices > 1) {
+    if (Fit partial = fit_partial(suspects_[suspect], taken); partial.gain > best.gain)
+      best = std::move(partial);
+  }
+  best.net_gain = best.gain - charge_;
+  return best;
+}
+
+}  // namespace mndiag::localisation
