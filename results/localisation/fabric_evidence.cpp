@@ -34,6 +34,7 @@ Baseline centre_and_width(std::vector<double> rates) {
 FabricEvidence::FabricEvidence(topology::Paths& paths, std::span<const FabricTrial> trials, double least_loss)
     : trials_(trials),
       least_deficit_(std::max(least_deficit, -std::log(1 - least_loss))),
+      least_spread_(-std::log(1 - least_loss) / 1.5),
       knows_speeds_(paths.knows_speeds()) {
   std::vector<std::size_t> order(trials.size());
   std::iota(order.begin(), order.end(), 0);
@@ -74,6 +75,7 @@ void FabricEvidence::trace_round(topology::Paths& paths, std::span<const std::si
     const std::vector<topology::Hop>& hops = routes.emplace_back(trial.hops(paths));
     for (const topology::Hop hop : hops) {
       Lane& lane = lanes[hop.lane()];
+      if (trial.failed) continue;  // It took nothing from the others.
       lane.load += 1 / static_cast<double>(stripes);
       ++lane.transfers;
     }
@@ -101,10 +103,11 @@ void FabricEvidence::trace_round(topology::Paths& paths, std::span<const std::si
     for (const topology::Hop hop : routes[at]) {
       const Lane& lane = lanes.at(hop.lane());
       const topology::Segment& segment = segments[hop.segment];
-      const double limit = -std::log(lane.pressure);
+      const double limit = trial.failed ? 0 : -std::log(lane.pressure);
       (lane.transfers > 1 ? shared_limit : own_limit) =
           std::min(lane.transfers > 1 ? shared_limit : own_limit, limit);
-      if (segment.is_hidden) passage.hashed_with = std::max(passage.hashed_with, lane.transfers);
+      if (segment.is_hidden && !trial.failed)
+        passage.hashed_with = std::max(passage.hashed_with, lane.transfers);
       // A transfer that is hashed has only one of the cables.
       const double of_one_cable = std::log(segment.capacity / static_cast<double>(segment.cables.size()));
       passage.design_rate =
@@ -117,6 +120,7 @@ void FabricEvidence::trace_round(topology::Paths& paths, std::span<const std::si
       }
     }
     passage.is_contended = passage.hashed_with > 1 || shared_limit < own_limit - 0.01;
+    passage.round = trial.round;
     observations.push_back(
         {.trial = round[at], .from = trial.one[0], .to = trial.other[0], .retest = trial.retest});
     passages.push_back(std::move(passage));
@@ -196,12 +200,12 @@ void FabricEvidence::grade() {
     seen.deficit = trial.failed ? deficit_of_a_failure
                    : trial.rate ? normal - std::log(std::max(*trial.rate, 1e-30))
                                 : 0;
-    // What is never slow must not be clearly odd either.
-    seen.spread = std::max(seen.spread, least_deficit_ / beyond_noise);
+    // Where such a loss is tolerated, single trials stray further than the deciles show.
+    seen.spread = std::max(seen.spread, least_spread_);
     seen.oddness = std::clamp(seen.deficit / seen.spread, -clearly_odd, clearly_odd);
     const double bad_luck = std::log(std::min<double>(1.5 * passage.hashed_with, most_collisions));
     passage.stands_out = seen.oddness >= beyond_noise && (!passage.is_contended || seen.deficit > bad_luck);
-    passage.is_repeat = passage.level > 1 && !fates.emplace(passage.pair, passage.stands_out).second;
+    passage.is_repeat = !fates.emplace(passage.pair, passage.stands_out).second;
   }
 }
 

@@ -23,6 +23,7 @@ struct Crossing {
 struct Passage {
   std::vector<Crossing> crossings;
   topology::AdapterPair pair;
+  int round = 0;
   int level = 0;
   bool is_contended = false;  // Others may have held it up between the switches.
   int hashed_with = 1;        // The most transfers on one of its hidden segments.
@@ -64,6 +65,7 @@ class FabricEvidence {
 
   std::span<const FabricTrial> trials_;
   double least_deficit_;
+  double least_spread_;
   bool knows_speeds_;
   std::vector<Group> groups_;
 };

@@ -6,6 +6,24 @@
 
 namespace mndiag::localisation {
 
+// Transfers that something else holds down leave more of a shared bundle to the rest of their round. Returns
+// by how much that lessens each one's deficit.
+double FabricSuspects::relief_in(std::span<const Member> round, double loss) const {
+  double left_over = 0;
+  double shares = 0;
+  for (const Member member : round) {
+    const Observation& seen = evidence_.observations[member.position];
+    if (!member.is_hidden || !evidence_.passages[member.position].is_contended) continue;
+    const double deficit = loss - member.headroom;
+    if (seen.deficit > std::max(deficit, 0.0) + beyond_noise * seen.spread) {
+      left_over += std::exp(-deficit) - std::exp(-seen.deficit);
+    } else {
+      shares += std::exp(-deficit);
+    }
+  }
+  return shares > 0 && loss < deficit_of_a_failure ? std::log1p(left_over / shares) : 0;
+}
+
 // The part has lost a share of its capacity, so each trial slows down by what its headroom does not absorb.
 // Trials that another cause has taken still count against this one: a second fault would not speed them up.
 Fit FabricSuspects::fit_loss(const Suspect& suspect, double loss, const std::vector<bool>& taken) const {
@@ -14,16 +32,16 @@ Fit FabricSuspects::fit_loss(const Suspect& suspect, double loss, const std::vec
   double beyond_headroom = 0;
   std::size_t predicted = 0;
   std::size_t contradictions = 0;
-  for (const Member member : suspect.members) {
+  const auto weigh = [&](Member member, double relief) {
     const Observation& seen = evidence_.observations[member.position];
     const double least = evidence_.passages[member.position].least_deficit;
-    const double deficit = loss >= deficit_of_a_failure ? loss : loss - member.headroom;
+    const double deficit = loss >= deficit_of_a_failure ? loss : loss - member.headroom - relief;
     const bool is_within_reach = !taken[member.position] && seen.oddness <= loss / seen.spread + beyond_noise;
     if (deficit >= least) {
       const double expected = std::min(deficit / seen.spread, clearly_odd);
       ++predicted;
       contradictions += seen.oddness < expected - beyond_noise ? 1 : 0;
-      if (!is_within_reach) continue;
+      if (!is_within_reach) return;
       fit.gain += (seen.oddness - expected / 2) * expected;
       fit.explained.push_back(member.position);
     } else if (is_within_reach && loss >= least && seen.oddness >= beyond_noise) {
@@ -31,7 +49,14 @@ Fit FabricSuspects::fit_loss(const Suspect& suspect, double loss, const std::vec
       beyond_headroom += seen.oddness * seen.oddness / 2;
       fit.explained.push_back(member.position);
     }
-  }
+  };
+  const auto same_round = [&](Member one, Member other) {
+    return evidence_.passages[one.position].round == evidence_.passages[other.position].round;
+  };
+  for_each_run(std::span{suspect.members}, same_round, [&](std::span<const Member> round) {
+    const double relief = suspect.choices > 1 ? relief_in(round, loss) : 0;
+    for (const Member member : round) weigh(member, relief);
+  });
   if (predicted == 0 || fit.gain < 0 ||
       static_cast<double>(contradictions) > tolerated_contradictions * static_cast<double>(predicted))
     return {};
@@ -61,21 +86,26 @@ Fit FabricSuspects::fit_steady(const Suspect& suspect, const std::vector<bool>& 
   return best;
 }
 
-// One of the cables or switches among which a hidden route chooses is at fault, and some pairs meet it.
+// One of the cables or switches among which a hidden route chooses is at fault, and some pairs meet it. Or a
+// cable that is surely crossed drops packets, which most transfers suffer from, though not each.
 Fit FabricSuspects::fit_partial(const Suspect& suspect, const std::vector<bool>& taken) const {
   constexpr double gain_of_an_odd_trial = clearly_odd * clearly_odd / 2;
+  constexpr double least_odd_pairs_of_a_cable = 3;
+  const bool is_hidden = suspect.choices > 1;
   Fit fit{.is_partial = true};
   double odd = 0;
   double normal = 0;
   for (const Member member : suspect.members) {
     const Passage& passage = evidence_.passages[member.position];
-    if (!member.is_hidden || (taken[member.position] && passage.stands_out)) continue;
+    if (member.is_hidden != is_hidden || (taken[member.position] && passage.stands_out)) continue;
     if (passage.stands_out) fit.explained.push_back(member.position);
-    if (!passage.is_repeat) ++(passage.stands_out ? odd : normal);
+    if (!passage.is_repeat && (is_hidden || passage.stands_out || !passage.is_contended))
+      ++(passage.stands_out ? odd : normal);
   }
-  if (fit.explained.empty()) return {};
-  const double share =
-      std::clamp(odd / std::max(odd + normal, 1.0), 1 / static_cast<double>(suspect.choices), 0.9);
+  if (fit.explained.empty() || (!is_hidden && (odd < least_odd_pairs_of_a_cable || odd < 2 * normal)))
+    return {};
+  const double share = std::clamp(odd / std::max(odd + normal, 1.0),
+                                  is_hidden ? 1 / static_cast<double>(suspect.choices) : 0, 0.9);
   fit.gain = gain_of_an_odd_trial * static_cast<double>(fit.explained.size()) + odd * std::log(share) +
              normal * std::log(1 - share);
   return fit;
@@ -83,7 +113,8 @@ Fit FabricSuspects::fit_partial(const Suspect& suspect, const std::vector<bool>&
 
 Fit FabricSuspects::fit(std::size_t suspect, const std::vector<bool>& taken) const {
   Fit best = fit_steady(suspects_[suspect], taken);
-  if (suspects_[suspect].choices > 1) {
+  if (suspects_[suspect].choices > 1 ||
+      (best.gain == 0 && suspects_[suspect].site.kind == FabricSite::cable)) {
     if (Fit partial = fit_partial(suspects_[suspect], taken); partial.gain > best.gain)
       best = std::move(partial);
   }

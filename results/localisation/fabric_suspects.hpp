@@ -55,6 +55,7 @@ class FabricSuspects final : public Lineup {
   [[nodiscard]] std::vector<FabricSite> sites_of_cable(int cable) const;
   [[nodiscard]] const std::vector<int>& top_of(const FabricSite& group) const;
   void add_members(std::uint32_t position);
+  [[nodiscard]] double relief_in(std::span<const Member> round, double loss) const;
   [[nodiscard]] Fit fit_loss(const Suspect& suspect, double loss, const std::vector<bool>& taken) const;
   [[nodiscard]] Fit fit_steady(const Suspect& suspect, const std::vector<bool>& taken) const;
   [[nodiscard]] Fit fit_partial(const Suspect& suspect, const std::vector<bool>& taken) const;

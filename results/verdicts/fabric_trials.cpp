@@ -31,7 +31,7 @@ std::vector<std::vector<std::string>> adapters_used(const Plan& plan,
 FabricTrials fabric_trials_of(const Plan& plan, const std::vector<SentTransfer>& transfers) {
   // TCP between busy processors wanders widely.
   FabricTrials result{.adapters = topology::adapters_by_rank(plan, adapters_used(plan, transfers)),
-                      .least_loss = plan.backend == Backend::cpu ? 0.45 : 0};
+                      .least_loss = plan.backend == Backend::cpu ? 0.35 : 0};
   const std::vector<const DeviceInfo*> devices = devices_of(plan);
   const topology::Graph graph(plan.topology);
   std::map<std::tuple<int, int, int>, std::size_t> numbers;

@@ -82,9 +82,12 @@ std::vector<localisation::Retest> retests_of(const Plan& plan, const TransferTri
   // What crosses a slow group's boundary would suggest a cause for each pair of hosts.
   std::vector<localisation::Trial> within = trials.trials;
   std::set<const record::Figure*> lagging;
+  std::vector<localisation::Part> groups;
   for (const auto& cause : causes_of_lag(plan, rates)) {
     if (!cause.is_group || cause.trials.size() < telling_group) {
       for (const std::size_t trial : cause.trials) lagging.insert(rates[trial].figure);
+    } else {
+      groups.push_back(cause.candidates.front());
     }
     for (auto& trial : within) {
       if (cause.is_group && localisation::crosses(cause.candidates.front(), trial.from, trial.to))
@@ -94,6 +97,11 @@ std::vector<localisation::Retest> retests_of(const Plan& plan, const TransferTri
   std::vector<localisation::Retest> retests =
       localisation::plan_retests(places, within, localisation::localise(places, within));
 
+  // Those would take long, and the judge leaves them out.
+  std::erase_if(retests, [&](const localisation::Retest& retest) {
+    return std::ranges::any_of(
+        groups, [&](const auto& group) { return localisation::crosses(group, retest.from, retest.to); });
+  });
   std::set<std::pair<int, int>> planned;
   for (const auto& retest : retests) planned.emplace(retest.from, retest.to);
 

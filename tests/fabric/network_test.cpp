@@ -17,7 +17,7 @@ class OnLeavesAndSpines : public OnCluster {
   void network(const Arguments& arguments) { cluster_tool(state(), "fabric.sh", arguments); }
 
   void slow_uplinks_of(const std::string& leaf) {
-    for (const char* port : {"up1", "up2"}) network({"rate", leaf, port, "5mbit"});
+    for (const char* port : {"up1", "up2"}) network({"rate", leaf, port, "8mbit"});
   }
 
   // The switch keeps its links up, so that nobody routes around it.
@@ -60,7 +60,7 @@ TEST_P(RoutedNetwork, UplinksOfHalfTheHostsSpeedByDesignAreNoFault) {
 }
 
 TEST_P(RoutedNetwork, AHostsSlowCableIsNamedWithBothEnds) {
-  network({"rate", "node03", "eth1", "5mbit"});
+  network({"rate", "node03", "eth1", "8mbit"});
   const Result result = run({"--fail-slow"});
   EXPECT_THAT(parts_named(result), ElementsAre("slow-transfer cable: node03 eth1, cable to leaf2 port swp1"))
       << result;
@@ -100,7 +100,7 @@ TEST_P(RoutedNetwork, ADeadSpineIsNamedOrElseTheSpinesThatCannotBeToldApart) {
 
 // TCP either crawls or stalls.
 TEST_P(RoutedNetwork, ALossyUplinkIsNamedOrElseItsLeafsUplinks) {
-  drop_at("leaf3", "oifname up1 meta length gt 1000 numgen inc mod 5 0");
+  drop_at("spine1", "iifname swp3 meta length gt 1000 numgen inc mod 3 0");
   const Result result = run({"--fail-slow"});
   const std::string cable = "leaf3 port up1, cable to spine1 port swp3";
   EXPECT_THAT(parts_named(result),
@@ -129,7 +129,7 @@ TEST_F(OnLeavesAndSpines, SlurmsMapARackFileAndAMinimumNameTheLeafToo) {
     EXPECT_THAT(parts_named(result), ElementsAre("slow-transfer switch: leaf2")) << result;
     EXPECT_EQ(result.json["status"], "Pass");
   }
-  const Result strict = run({"--min-bandwidth", "0.001"});
+  const Result strict = run({"--min-bandwidth", "0.002"});
   EXPECT_THAT(parts_named(strict), ElementsAre("slow-transfer switch: leaf2", "slow-transfer switch: leaf2"))
       << strict;
   EXPECT_EQ(strict.json["status"], "Fail");
@@ -155,7 +155,9 @@ TEST_F(OnLeavesAndSpines, QualifyNamesTheLeafAndFailsNoHostBehindIt) {
                   common));
   EXPECT_THAT(parts_named(qualified), Contains("slow-transfer switch: leaf2")) << qualified;
   for (const auto& host : qualified.json["hosts"]) {
-    if (host["hostname"] == "node03" || host["hostname"] == "node04") EXPECT_EQ(host["status"], "Skip");
+    if (host["hostname"] == "node03" || host["hostname"] == "node04") {
+      EXPECT_EQ(host["status"], "Skip");
+    }
   }
 }
 
@@ -165,13 +167,13 @@ TEST_F(OnLeavesAndSpines, TriageNamesTheCableAndKeepsTheMap) {
   for (const char* leaf : {"leaf1", "leaf2"}) {
     for (const char* port : {"swp1", "swp2", "up1"}) network({"rate", leaf, port, "2gbit"});
   }
-  network({"rate", "node03", "eth1", "100mbit"});
+  network({"rate", "node03", "eth1", "300mbit"});
   const Result result =
       mndiag({"triage", "--hostList", "node[01-04]", "--backend", "cpu", "--json", "--topology", "cables.csv",
               "-p", "max_bytes=64K", "--archive", "triage.tar.gz"});
   EXPECT_EQ(result.json["first_bad_layer"], "transport") << result;
   EXPECT_THAT(parts_named(result), Contains("slow-transfer cable: node03 eth1, cable to leaf2 port swp1"));
-  EXPECT_THAT(on("head", "tar -xOzf /home/labuser/triage.tar.gz --wildcards '*/given/topology.csv'"),
+  EXPECT_THAT(on("head", "tar -xOzf /home/labuser/triage.tar.gz --wildcards '*/given/*topology.csv'"),
               HasSubstr("node03,eth1,leaf2,swp1"));
 }
 

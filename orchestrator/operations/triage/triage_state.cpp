@@ -73,8 +73,7 @@ std::string command_for(const run::RunRequest& request) {
   for (const auto& [name, value] : run::forwarded_environment(request))
     arguments.insert(arguments.end(), {"--env", name + "=" + value});
   if (catalogue::traits_of(request.workload).uses_map)
-    arguments.insert(arguments.end(),
-                     {"--topology", request.discovers_topology ? "auto" : "given/topology.csv"});
+    arguments.insert(arguments.end(), {"--topology", request.discovers_topology ? "auto" : "topology.csv"});
   if (!request.baseline.empty()) arguments.insert(arguments.end(), {"--baseline", request.baseline});
   return shell_command(arguments);
 }
