@@ -37,6 +37,7 @@ void FleetCommand::declare(Options& options) {
 int FleetCommand::run(Console& console) {
   outputs_.check();
   complete_request();
+  if (dry_run_) note_hosts_off_the_map(request_.run);
   if (dry_run_) return show_groups(console);
   rendering::SweepReport report =
       head_.perform(serve::sweep_operation, request_, run_options.reach, verbose_, quiet_);

@@ -30,6 +30,7 @@ class RunCommand final : public CliCommand {
     run::RunRequest request = options_.request();
     for (const auto& notice : head_.address(options_.reach).notices) request.notices.push_back(notice);
     if (dry_run_) {
+      note_hosts_off_the_map(request);
       show_plan(console, run::with_nvidia_program(request));
       return 0;
     }

@@ -9,6 +9,7 @@
 #include "results/model/rack_file.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
+#include "results/topology/hosts.hpp"
 #include "results/topology/map_files.hpp"
 #include "workloads/catalogue/parameters.hpp"
 #include "workloads/catalogue/qualification.hpp"
@@ -111,6 +112,10 @@ void take_topology(const std::string& value, run::RunRequest& request) {
   request.discovers_topology = is_automatic(value);
   if (!value.empty() && !request.discovers_topology)
     request.topology = topology::parse_map(topology::read_map_file(value), hosts);
+  if (!request.topology.empty() && !hosts.empty() &&
+      std::ranges::all_of(request.topology.nodes, &FabricNode::is_switch))
+    throw_usage(fmt::format("the map {} has no host such as {}", quote(value), quote(hosts.front())),
+                "See 'man mndiag-fabric'.");
   if (catalogue::traits_of(request.workload).uses_map && !request.has_map() && request.racks.empty()) {
     throw_usage(fmt::format("--run {} needs the network's map", request.workload),
                 "Give --topology FILE, or --topology auto. See 'man mndiag-fabric'.");
@@ -128,6 +133,12 @@ Backend parse_backend(const std::string& text) {
 void declare_topology(Options& options, std::string& value) {
   options.text("--topology", "FILE", value,
                "The network's map: ibnetdiscover's, Slurm's, a cable list, or auto");
+}
+
+void note_hosts_off_the_map(run::RunRequest& request) {
+  std::vector<PlannedHost> hosts;
+  for (const auto& host : request.hosts) hosts.push_back({host.name});
+  if (!request.topology.empty()) topology::adapters_of_hosts(request.topology, hosts, request.notices);
 }
 
 bool is_automatic(const std::string& topology) { return lower_case(topology) == "auto"; }

@@ -12,6 +12,9 @@ Backend parse_backend(const std::string& text);
 void declare_topology(Options& options, std::string& value);
 bool is_automatic(const std::string& topology);
 
+// For a dry run, which has only the names to go by.
+void note_hosts_off_the_map(run::RunRequest& request);
+
 // The options that say which hosts to reach, and how.
 struct HostOptions {
   std::vector<std::string> host_lists;

@@ -20,9 +20,28 @@ std::string routing_of(const RunRequest& request) {
   return given == request.parameters.end() ? "auto" : given->second;
 }
 
-// One host sees its whole subnet. The next is asked in case the first lacks the tools, or is the one cut off.
+// Whether it has each of these InfiniBand ports that its host says is up. `known` limits them to its own.
+bool has_active_ports(const Topology& live, const std::vector<PlannedHost>& hosts, const Topology* known) {
+  std::set<std::string> guids;
+  for (const auto& node : live.nodes) guids.insert(node.guid);
+  std::set<std::pair<std::string, std::string>> wanted;
+  for (const auto& node : known != nullptr ? known->nodes : std::vector<FabricNode>()) {
+    if (!node.aliases.empty()) wanted.emplace(node.host, node.aliases.front());
+  }
+  return std::ranges::all_of(hosts, [&](const PlannedHost& host) {
+    return std::ranges::none_of(host.inventory.port_names, [&](const PortNames& names) {
+      return !names.guid.empty() && !guids.contains(names.guid) &&
+             std::ranges::count(host.inventory.active_ports, names.port) > 0 &&
+             (known == nullptr || wanted.contains({host.name, names.port}));
+    });
+  });
+}
+
+// One host sees its whole subnet. The next is asked in case the first lacks the tools, or is cut off.
+// If no answer `is_whole`, this gives the fullest.
 FabricQuestion::Answer ask_the_switches(Fleet& fleet, const std::vector<PlannedHost>& hosts,
-                                        FabricQuestion question) {
+                                        FabricQuestion question,
+                                        const std::function<bool(const Topology&)>& is_whole) {
   constexpr int most_asked = 3;
   for (const auto& host : hosts) {
     question.hosts.push_back(host.name);
@@ -48,8 +67,8 @@ FabricQuestion::Answer ask_the_switches(Fleet& fleet, const std::vector<PlannedH
     FabricQuestion::Answer answer = std::move(value).value_or(FabricQuestion::Answer{.gaps = {error}});
     for (auto& gap : answer.gaps) gap = fmt::format("on {}, {}", fleet.name(host), printable(gap));
     answer.map.require_whole();
-    if (!answer.map.empty()) return answer;
-    if (host == order.front()) first = std::move(answer);
+    if (!answer.map.empty() && is_whole(answer.map)) return answer;
+    if (host == order.front() || answer.map.nodes.size() > first.map.nodes.size()) first = std::move(answer);
   }
   return first;
 }
@@ -94,12 +113,16 @@ void note_gaps(const std::vector<std::string>& gaps, std::string_view what,
 
 Topology discover(Fleet* fleet, const RunRequest& request, const std::vector<PlannedHost>& hosts,
                   bool counters, std::vector<std::string>& notices) {
-  auto answer = fleet != nullptr
-                    ? ask_the_switches(*fleet, hosts, {.routing = routing_of(request), .counters = counters})
-                    : FabricQuestion::Answer{};
+  const auto is_whole = [&](const Topology& live) { return has_active_ports(live, hosts, nullptr); };
+  auto answer =
+      fleet != nullptr
+          ? ask_the_switches(*fleet, hosts, {.routing = routing_of(request), .counters = counters}, is_whole)
+          : FabricQuestion::Answer{};
   if (!answer.map.empty()) {
     note_gaps(answer.gaps, "checked only in part", notices);
-    return fitted(std::move(answer.map), request, hosts, notices);
+    Topology live = fitted(std::move(answer.map), request, hosts, notices);
+    topology::add_dead_adapters(live, hosts);
+    return live;
   }
   Topology map = fitted(map_of_slurm(answer.gaps), request, hosts, notices);
   notices.push_back(fmt::format("The network's map is Slurm's{}{}.", answer.gaps.empty() ? "" : ", since ",
@@ -107,13 +130,20 @@ Topology discover(Fleet* fleet, const RunRequest& request, const std::vector<Pla
   return map;
 }
 
-Topology with_live_readings(Fleet& fleet, const RunRequest& request, const Plan& plan, Topology saved,
-                            std::vector<std::string>& notices) {
+// Empty if the switches cannot be asked, or are not those of the map.
+std::optional<Topology> with_live_readings(Fleet& fleet, const RunRequest& request, const Plan& plan,
+                                           const Topology& saved, std::vector<std::string>& notices) {
   const bool is_infiniband = saved.source == MapSource::ibnetdiscover;
   const bool may_be_infiniband =
       saved.source == MapSource::cable_list && std::ranges::none_of(saved.cables, &Cable::is_trunk);
-  if (!is_infiniband && !may_be_infiniband) return saved;
-  auto answer = ask_the_switches(fleet, plan.hosts, {.routing = routing_of(request), .counters = true});
+  if (!is_infiniband && !may_be_infiniband) return std::nullopt;
+  const auto is_whole = [&](const Topology& live) { return has_active_ports(live, plan.hosts, &saved); };
+  auto answer =
+      ask_the_switches(fleet, plan.hosts, {.routing = routing_of(request), .counters = true}, is_whole);
+  if (!answer.map.empty() && !is_whole(answer.map)) {
+    answer.gaps.emplace_back("no host that was asked sees all the ports that are up");
+    answer.map = {};
+  }
   if (answer.map.empty()) {
     const auto has_infiniband = [](const PlannedHost& host) {
       return std::ranges::any_of(host.inventory.port_names,
@@ -121,7 +151,7 @@ Topology with_live_readings(Fleet& fleet, const RunRequest& request, const Plan&
     };
     if (is_infiniband || std::ranges::any_of(plan.hosts, has_infiniband))
       note_gaps(answer.gaps, "not checked", notices);
-    return saved;
+    return std::nullopt;
   }
   std::vector<std::string> said_already;
   if (auto live = topology::compare_with_saved(
@@ -130,7 +160,7 @@ Topology with_live_readings(Fleet& fleet, const RunRequest& request, const Plan&
     return topology::between_adapters(*live);
   }
   note_gaps({"the hosts' InfiniBand fabric has other switches than the map"}, "not checked", notices);
-  return saved;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -146,23 +176,27 @@ Topology survey_fabric(Fleet& fleet, const RunRequest& request, const Plan& plan
   if (request.discovers_topology)
     return topology::between_adapters(discover(&fleet, request, plan.hosts, true, notices));
   Topology given = request.topology.empty() ? topology::map_of_racks(request.racks) : request.topology;
-  // One that a sweep has discovered is a saved map to its groups.
-  given.is_live = false;
-  for (Cable& cable : given.cables) cable.reading.reset();
-
-  return with_live_readings(
-      fleet, request, plan,
-      topology::between_adapters(fitted(std::move(given), request, plan.hosts, notices)), notices);
+  Topology saved = topology::between_adapters(fitted(std::move(given), request, plan.hosts, notices));
+  if (auto live = with_live_readings(fleet, request, plan, saved, notices)) return std::move(*live);
+  // What a sweep has discovered is only a saved map by now.
+  saved.is_live = false;
+  for (Cable& cable : saved.cables) cable.reading.reset();
+  return saved;
 }
 
 void survey_fabric_again(Fleet& fleet, Plan& plan, std::vector<std::string>& notices) {
-  if (!plan.topology.is_live) return;
-  const auto answer = ask_the_switches(fleet, plan.hosts, {.routing = "adaptive", .counters = true});
+  Topology& map = plan.topology;
+  const auto is_whole = [&](const Topology& later) {
+    return std::ranges::count(topology::nodes_in_view(map, later), false) == 0;
+  };
+  auto answer = ask_the_switches(fleet, plan.hosts, {.routing = "adaptive", .counters = true}, is_whole);
+  if (!answer.map.empty()) topology::note_later_reading(map, answer.map);
+  const auto unread = std::ranges::count_if(map.cables, [](const Cable& cable) {
+    return cable.reading && (cable.reading->from.is_unread || cable.reading->to.is_unread);
+  });
+  if (unread > 0)
+    answer.gaps.push_back(fmt::format("the counters of {} could not be read", count_of(unread, "cable")));
   note_gaps(answer.gaps, "not checked in full after the load", notices);
-  // A subnet that could not be read would seem to have gone down.
-  const auto is_about_the_map = [](const std::string& gap) { return contains(gap, "ibnetdiscover"); };
-  if (!answer.map.empty() && std::ranges::none_of(answer.gaps, is_about_the_map))
-    topology::note_later_reading(plan.topology, answer.map);
 }
 
 }  // namespace mndiag::run

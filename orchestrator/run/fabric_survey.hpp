@@ -18,7 +18,7 @@ Topology map_for(Fleet* fleet, const RunRequest& request, const std::vector<Plan
 Topology survey_fabric(Fleet& fleet, const RunRequest& request, const Plan& plan,
                        std::vector<std::string>& notices);
 
-// Asks the switches again, if they were asked before the load.
+// Asks the switches again, for a plan whose map is live.
 void survey_fabric_again(Fleet& fleet, Plan& plan, std::vector<std::string>& notices);
 
 }  // namespace mndiag::run

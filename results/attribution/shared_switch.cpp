@@ -26,8 +26,8 @@ std::vector<Loss> first_losses(const AttributionState& state) {
   std::optional<double> first;
   for (const LogEvent& logged : state.log_events) {
     const bool is_of_a_pair = !logged.peer.empty() && logged.peer != logged.host;
-    if (logged.standing > EventStanding::consequence || logged.rule->domain != "network" ||
-        logged.host.empty() ||
+    if (logged.standing == EventStanding::survived || logged.standing == EventStanding::out_of_scope ||
+        logged.rule->domain != "network" || logged.host.empty() ||
         !(logged.rule->role == RuleRole::cause || (is_of_a_pair && logged.is_trouble())))
       continue;
     losses.push_back({&logged, {logged.host, is_of_a_pair ? logged.peer : logged.host}});
@@ -111,8 +111,7 @@ void name_shared_switch(const AttributionState& state, const Topology& map, Attr
     return cause.code && row_of(*cause.code).part == FaultPart::network;
   };
   const bool is_open =
-      result.domain == FaultDomain::unattributed ||
-      (result.domain == FaultDomain::network && result.nodes.size() != 1) ||
+      result.domain == FaultDomain::unattributed || result.domain == FaultDomain::network ||
       (result.domain == FaultDomain::ambiguous && std::ranges::all_of(result.candidates, is_of_the_network));
   std::vector<Loss> losses = is_open ? first_losses(state) : std::vector<Loss>();
   if (losses.empty()) return;
@@ -124,11 +123,14 @@ void name_shared_switch(const AttributionState& state, const Topology& map, Attr
         "The network's map lacks some of the hosts or addresses that lost each other.");
 
   std::map<std::string, std::size_t> involved;
+  std::set<std::string> with_own_fault;
   for (const Loss& loss : losses) {
+    if (loss.hosts.size() == 1) with_own_fault.insert(*loss.hosts.begin());
     for (const auto& host : loss.hosts) ++involved[host];
   }
   if (std::ranges::any_of(involved, [&](const auto& entry) { return entry.second == losses.size(); }))
     return;  // That host would do.
+  if (with_own_fault.size() == 1 && result.nodes.size() == 1) return;
   for (const int leaf : finder.shared_leaves(losses)) result.parts.push_back(finder.name_of_leaf(leaf));
   if (result.parts.empty()) return;
 

@@ -88,7 +88,9 @@ class CoverSearch {
     for (const std::size_t at : needed) {
       Rivals& rivals = result.emplace_back(rivals_of(cover[at].suspect, claims.of_others(reaches[at])));
       mark(given, rivals.front().fit);
-      for (const Cover& tie : ties) add_replacements(rivals, tie);
+      for (const Cover& tie : ties) {
+        if (cover[at].fit.share == 1 || tie.size() <= cover.size()) add_replacements(rivals, tie);
+      }
     }
     for (std::size_t at = 0; at < needed.size(); ++at) {
       take_shared(result[at].front().fit, reaches[needed[at]], given);
@@ -131,10 +133,11 @@ class CoverSearch {
   Cover improve(Cover best, std::vector<Cover>& ties) const {
     std::set<std::size_t> tried;
     const auto is_doubtful = [&](const Choice& choice) {
-      return (choice.fit.explained.size() <= few_trials || choice.fit.is_partial) &&
+      return (choice.fit.explained.size() <= few_trials || choice.fit.share < 1) &&
              !tried.contains(choice.suspect);
     };
-    while (best.size() > 1 && tried.size() < most_second_tries) {
+    while ((best.size() > 1 || (best.size() == 1 && best[0].fit.share < 1)) &&
+           tried.size() < most_second_tries) {
       const auto doubtful = std::ranges::find_if(best, is_doubtful);
       if (doubtful == best.end()) break;
       tried.insert(doubtful->suspect);

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "results/localisation/fabric_suspects.hpp"
+#include "results/localisation/fabric_merging.hpp"
 
 namespace mndiag::localisation {
 namespace {
@@ -13,11 +13,7 @@ namespace {
 // retested.
 constexpr double charge_to_report = 8;
 
-struct Found {
-  FabricCause cause;
-  Positions explained;
-  std::vector<std::size_t> suspects;
-};
+using Found = FabricExplanation;
 
 // The whole of a switch and its uplinks have one name. The narrower is what the trials show.
 void add_part(std::vector<FabricPart>& parts, FabricPart part) {
@@ -31,17 +27,28 @@ void add_part(std::vector<FabricPart>& parts, FabricPart part) {
 class FabricSearch {
  public:
   FabricSearch(topology::Paths& paths, std::span<const FabricTrial> trials, double least_loss, double charge)
-      : trials_(trials), evidence_(paths, trials, least_loss), explained_(evidence_.passages.size()) {
-    cover(paths, charge_to_report);
-    evidence_.grade_again(explained_);
-    cover(paths, charge);
+      : graph_(paths.graph()),
+        paths_(paths),
+        trials_(trials),
+        evidence_(paths, trials, least_loss),
+        explained_(evidence_.passages.size()) {
+    cover(charge_to_report);
+    std::vector<bool> at_hosts(explained_.size());
+    for (const Found& one : found_) {
+      if (std::ranges::none_of(one.cause.cables,
+                               [&](int cable) { return graph_.level(graph_.lower_end(cable)) == 0; }))
+        continue;
+      for (const auto position : one.explained) at_hosts[position] = true;
+    }
+    evidence_.grade_again(explained_, at_hosts);
+    cover(charge);
   }
 
   std::vector<FabricCause> causes() {
-    hand_failures_to_what_fails();
-    std::erase_if(found_, [&](const Found& one) { return one.explained.empty() || is_refuted(one); });
+    std::erase_if(found_, [&](const Found& one) { return is_refuted(one); });
     add_strays();
     std::vector<FabricCause> causes;
+
     for (Found& one : found_) causes.push_back(concluded(std::move(one)));
     return causes;
   }
@@ -50,9 +57,14 @@ class FabricSearch {
     std::set<int> cables;
     std::set<topology::AdapterPair> pairs;
     std::set<int> full_levels;
+    std::set<int> dead;
     for (const Found& one : found_) {
-      // A pair that has failed would cost another launch, and tell nothing new.
-      if (failures_of(one) > 0 && (one.cause.candidates.size() == 1 || one.cause.is_partial)) continue;
+      // A pair that passes it would cost another launch, and tell nothing new.
+      if (2 * failures_of(one) > one.explained.size() &&
+          (one.cause.candidates.size() == 1 || one.cause.is_partial)) {
+        dead.insert(one.cause.cables.begin(), one.cause.cables.end());
+        continue;
+      }
       cables.insert(one.cause.cables.begin(), one.cause.cables.end());
       for (const auto position : one.explained) {
         const Passage& passage = evidence_.passages[position];
@@ -63,22 +75,52 @@ class FabricSearch {
     for (std::uint32_t position = 0; position < explained_.size(); ++position) {
       if (is_stray(position) && !has_failed(position)) pairs.insert(evidence_.passages[position].pair);
     }
+    if (!dead.empty()) doubt_what_failures_hid(cables, full_levels);
+    std::erase_if(cables, [&](int cable) { return dead.contains(cable); });
     return {{cables.begin(), cables.end()},
             {pairs.begin(), pairs.end()},
-            {full_levels.begin(), full_levels.end()}};
+            {full_levels.begin(), full_levels.end()},
+            {dead.begin(), dead.end()}};
   }
 
  private:
-  void cover(const topology::Paths& paths, double charge) {
-    const FabricSuspects& suspects = suspects_.emplace(paths, evidence_, charge);
+  // A pair that failed measured no other cable on its way, and left the uplinks less than full.
+  void doubt_what_failures_hid(std::set<int>& cables, std::set<int>& full_levels) const {
+    constexpr int enough = 2;
+    std::map<int, int> measured;
+    for (std::uint32_t position = 0; position < explained_.size(); ++position) {
+      const Passage& passage = evidence_.passages[position];
+      for (const Crossing crossing : passage.crossings) {
+        if (paths_.segments()[crossing.segment].is_hidden) {
+          if (has_failed(position)) full_levels.insert(passage.level);
+        } else {
+          measured[crossing.segment] += has_failed(position) || passage.is_contended ? 0 : 1;
+        }
+      }
+    }
+    for (const auto& [cable, count] : measured) {
+      if (count < enough) cables.insert(cable);
+    }
+  }
+
+  // A fault among hidden routes is contradicted by nothing, so it gets only what the steady ones leave.
+  void cover(double charge) {
+    FabricSuspects suspects(paths_, evidence_, charge);
     found_.clear();
     explained_.assign(explained_.size(), false);
+    add_cover(suspects);
+    suspects.turn_to_hidden_routes(explained_);
+    add_cover(suspects);
+    merge_explanations(graph_, suspects, evidence_, found_);
+  }
+
+  void add_cover(const FabricSuspects& suspects) {
     for (Rivals& rivals : find_cover(suspects, evidence_.observations)) {
-      Found one{.cause = {.is_partial = rivals.front().fit.is_partial},
-                .explained = std::move(rivals.front().fit.explained)};
+      Fit& fit = rivals.front().fit;
+      if (fit.explained.empty()) continue;
+      Found one{{.is_partial = fit.share < 1}, std::move(fit.explained), rivals.front().suspect, fit.share};
       for (const Choice& choice : rivals) {
-        one.suspects.push_back(choice.suspect);
-        for (const FabricPart part : suspects.parts_of(choice.suspect, choice.fit.is_partial))
+        for (const FabricPart part : suspects.parts_of(choice.suspect, choice.fit.share < 1))
           add_part(one.cause.candidates, part);
       }
       std::ranges::sort(one.cause.candidates);
@@ -97,26 +139,6 @@ class FabricSearch {
   }
   [[nodiscard]] bool is_stray(std::uint32_t position) const {
     return !explained_[position] && evidence_.passages[position].stands_out;
-  }
-
-  // A slow part can claim a failed pair that also passes a dead one.
-  void hand_failures_to_what_fails() {
-    std::vector<Found*> failing;
-    for (Found& one : found_) {
-      if (2 * failures_of(one) > one.explained.size()) failing.push_back(&one);
-    }
-    for (Found& one : found_) {
-      if (std::ranges::count(failing, &one) > 0) continue;
-      std::erase_if(one.explained, [&](auto position) {
-        if (!has_failed(position)) return false;
-        const auto on_path = suspects_->on_path_of(position);
-        const auto other = std::ranges::find_if(failing, [&](const Found* dead) {
-          return std::ranges::count(on_path, dead->suspects.front()) > 0;
-        });
-        if (other != failing.end()) (*other)->explained.push_back(position);
-        return other != failing.end();
-      });
-    }
   }
 
   // A steady fault's normal retests have already cleared it. One that only some pairs meet must come back.
@@ -169,9 +191,11 @@ class FabricSearch {
     return cause;
   }
 
+  const topology::Graph& graph_;
+  const topology::Paths& paths_;
   std::span<const FabricTrial> trials_;
   FabricEvidence evidence_;
-  std::optional<FabricSuspects> suspects_;
+
   std::vector<bool> explained_;
   std::vector<Found> found_;
 };

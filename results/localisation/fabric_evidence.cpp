@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <numbers>
 #include <numeric>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 namespace mndiag::localisation {
 namespace {
@@ -12,12 +15,14 @@ namespace {
 // A part is slow if its typical trial is this many spreads so. Contended ones are many, and judged together.
 constexpr double spreads_alone = 3;
 constexpr double spreads_contended = 1.25;
+constexpr double spreads_of_hashing = 2.5;
 constexpr double least_contended_deficit = 0.04;
 // Where all are equally slow, they must be under this share of the design.
 constexpr double share_of_design = 0.6;
 // However transfers are hashed, no more than this many meet on one cable beyond their fair share.
 constexpr int most_collisions = 6;
-constexpr std::size_t fewest_for_a_baseline = 4;
+constexpr std::size_t fewest_for_a_baseline = 3;
+constexpr double beyond_any_noise = 0.9;  // Two fifths of the rate.
 
 // By the deciles, which see a second cluster that the median's deviation would pass over.
 Baseline centre_and_width(std::vector<double> rates) {
@@ -32,7 +37,8 @@ Baseline centre_and_width(std::vector<double> rates) {
 }  // namespace
 
 FabricEvidence::FabricEvidence(topology::Paths& paths, std::span<const FabricTrial> trials, double least_loss)
-    : trials_(trials),
+    : graph_(paths.graph()),
+      trials_(trials),
       least_deficit_(std::max(least_deficit, -std::log(1 - least_loss))),
       least_spread_(-std::log(1 - least_loss) / 1.5),
       knows_speeds_(paths.knows_speeds()) {
@@ -57,8 +63,25 @@ FabricEvidence::FabricEvidence(topology::Paths& paths, std::span<const FabricTri
     observations[position].group = entry->second;
     if (!trial.failed && trial.rate) groups_[entry->second].members.push_back(position);
   }
-  for (Group& group : groups_) group.normal = estimate_baseline(rates_of(group, {}), 0);
+  if (const Group* reference = reference_group(); reference != nullptr) {
+    const double fastest = fastest_cluster(*reference, std::numeric_limits<double>::infinity()).centre;
+    for (Group& group : groups_) group.normal = fastest_cluster(group, fastest);
+  }
   grade();
+}
+
+// A few rates cannot show their own spread, so those that are far below the best are left out beforehand. The
+// best are taken to be no faster than `ceiling`.
+Baseline FabricEvidence::fastest_cluster(const Group& group, double ceiling) const {
+  std::vector<double> rates = rates_of(group, {});
+  if (rates.empty()) return {};
+  std::ranges::sort(rates, std::greater());
+  const Passage& example = passages[group.members.front()];
+  const double reach =
+      std::max({beyond_any_noise, example.is_contended ? example.bad_luck : 0, 3 * least_spread_});
+  const double floor = std::min(rates[rates.size() / 10], ceiling) - reach;
+  std::erase_if(rates, [&](double rate) { return rate < floor; });
+  return estimate_baseline(std::move(rates), 0);
 }
 
 void FabricEvidence::trace_round(topology::Paths& paths, std::span<const std::size_t> round) {
@@ -92,12 +115,12 @@ void FabricEvidence::trace_round(topology::Paths& paths, std::span<const std::si
       lane.pressure = std::max(lane.pressure, pressures[2 * cable + number % 2]);
   }
 
-  const topology::Graph& graph = paths.graph();
   for (std::size_t at = 0; at < round.size(); ++at) {
     const FabricTrial& trial = trials_[round[at]];
-    Passage passage{.pair = {std::min(trial.one[0], trial.other[0]), std::max(trial.one[0], trial.other[0])},
-                    .level = graph.meeting_level(graph.leaf_of(trial.one[0]), graph.leaf_of(trial.other[0])),
-                    .design_rate = routes[at].empty() ? 0 : deficit_of_a_failure};
+    Passage passage{
+        .pair = {std::min(trial.one[0], trial.other[0]), std::max(trial.one[0], trial.other[0])},
+        .level = graph_.meeting_level(graph_.leaf_of(trial.one[0]), graph_.leaf_of(trial.other[0])),
+        .design_rate = routes[at].empty() ? 0 : deficit_of_a_failure};
     double own_limit = deficit_of_a_failure;
     double shared_limit = deficit_of_a_failure;
     for (const topology::Hop hop : routes[at]) {
@@ -121,6 +144,7 @@ void FabricEvidence::trace_round(topology::Paths& paths, std::span<const std::si
     }
     passage.is_contended = passage.hashed_with > 1 || shared_limit < own_limit - 0.01;
     passage.round = trial.round;
+    passage.bad_luck = std::log(std::min<double>(1.5 * passage.hashed_with, most_collisions));
     observations.push_back(
         {.trial = round[at], .from = trial.one[0], .to = trial.other[0], .retest = trial.retest});
     passages.push_back(std::move(passage));
@@ -138,13 +162,71 @@ std::vector<double> FabricEvidence::rates_of(const Group& group, const std::vect
   return rates;
 }
 
-void FabricEvidence::grade_again(const std::vector<bool>& explained) {
+void FabricEvidence::grade_again(std::vector<bool> explained, std::vector<bool> at_hosts) {
+  // However many there are, these must not become the noise.
+
+  for (std::size_t position = 0; position < explained.size(); ++position) {
+    if (passages[position].stands_out && observations[position].deficit > beyond_any_noise)
+      explained[position] = at_hosts[position] = true;
+  }
   for (Group& group : groups_) {
     std::vector<double> rates = rates_of(group, explained);
-    if (rates.size() >= fewest_for_a_baseline && !group.is_by_design)
+    if (rates.size() > fewest_for_a_baseline && !group.is_by_design)
       group.normal = centre_and_width(std::move(rates));
   }
+  for (int level = 2; level <= graph_.depth(); ++level) allow_for_hashing(level, at_hosts);
   grade();
+}
+
+// No fault of a switch sets apart the transfers between the same two leaves. Zero if too few can be compared.
+double FabricEvidence::spread_between_same_leaves(int level, const std::vector<bool>& left_out) const {
+  constexpr double spreads_to_ninth_decile_of_gaps = 1.645 * std::numbers::sqrt2;
+  std::map<std::tuple<int, int, int>, double> latest;
+  std::vector<double> gaps;
+  for (std::size_t position = 0; position < passages.size(); ++position) {
+    const Passage& passage = passages[position];
+    if (passage.level != level || passage.hashed_with == 1 || left_out[position]) continue;
+    const auto [one, other] =
+        std::minmax({graph_.leaf_of(passage.pair.one), graph_.leaf_of(passage.pair.other)});
+    const Observation& seen = observations[position];
+    const auto [entry, is_first] = latest.try_emplace({one, other, seen.group}, seen.deficit);
+    if (!is_first) gaps.push_back(std::abs(seen.deficit - std::exchange(entry->second, seen.deficit)));
+  }
+  std::ranges::sort(gaps);
+  return gaps.empty() ? 0 : gaps[gaps.size() - 1 - gaps.size() / 10] / spreads_to_ninth_decile_of_gaps;
+}
+
+// Where transfers collide, the fastest are only lucky, and what the first cover made of the rest counts for
+// nothing. A group of a few has no norm of its own.
+void FabricEvidence::allow_for_hashing(int level, const std::vector<bool>& left_out) {
+  constexpr double least_sign_of_hashing = 0.08;
+  constexpr std::size_t few = 12;
+  std::vector<Group*> contended;
+  for (Group& group : groups_) {
+    if (!group.members.empty() && passages[group.members[0]].level == level &&
+        passages[group.members[0]].is_contended)
+      contended.push_back(&group);
+  }
+  if (contended.empty()) return;
+  const double spread = spread_between_same_leaves(level, left_out);
+  const double noise = 1.3 * reference_group()->normal.spread;
+  const double hashing = std::sqrt(std::max(0.0, spread * spread - noise * noise));
+  for (Group* group : contended) {
+    std::vector<double> rates = rates_of(*group, left_out);
+    if (hashing < least_sign_of_hashing || rates.empty()) continue;
+    if (group->is_by_design && rates.size() < few) continue;
+    group->normal = {median(std::move(rates)), spread};
+    group->hashing = hashing;
+    group->is_by_design = false;
+  }
+  const Group& largest =
+      **std::ranges::max_element(contended, {}, [](const Group* group) { return group->members.size(); });
+  for (Group* group : contended) {
+    if (group->members.size() >= few) continue;
+    group->normal = {std::min(group->normal.centre, largest.normal.centre),
+                     std::max(group->normal.spread, largest.normal.spread)};
+    group->hashing = largest.hashing;
+  }
 }
 
 // Transfers that share known routes unevenly may exceed their share, and that is no standard for the others.
@@ -156,18 +238,28 @@ void FabricEvidence::hold_to_design(Group& group, const Group& reference) const 
                             trials_[observations[reference.members.front()].trial].kind)
     return;
   if (example.is_contended) group.normal.centre = std::min(group.normal.centre, reference.normal.centre);
+  const std::vector<double> rates = rates_of(group, {});
+  const auto at_design = std::ranges::count_if(
+      rates, [&](double rate) { return rate > reference.normal.centre - 2 * reference.normal.spread; });
+  // Most may be slow, as behind one spine of two.
+  if (!example.is_contended && 20 * at_design > std::ssize(rates))
+    group.normal.centre =
+        std::max(group.normal.centre, reference.normal.centre - reference.normal.spread / 2);
   const bool is_even = example.hashed_with == 1 ||
-                       centre_and_width(rates_of(group, {})).spread < 1.5 * reference.normal.spread + 0.05;
-  if (example.level > best.level && is_even && group.members.size() >= fewest_for_a_baseline &&
+                       group.normal.centre < reference.normal.centre - example.bad_luck - 0.2 ||
+                       (group.hashing == 0 && 50 * at_design < std::ssize(rates) &&
+                        centre_and_width(rates).spread < 1.5 * reference.normal.spread + 0.05);
+  if (example.level > best.level && is_even &&
+      group.members.size() >= (example.is_contended ? 4 : 1) * fewest_for_a_baseline &&
       group.normal.centre < reference.normal.centre + std::log(share_of_design)) {
     group.normal.centre = reference.normal.centre;
     group.is_by_design = true;
   }
 }
 
-void FabricEvidence::grade() {
-  // The lowest level at which transfers had their cables to themselves shows what an adapter does, and the
-  // noise.
+// The lowest level at which transfers had their cables to themselves shows what an adapter does, and the
+// noise. Null if no trial has a rate.
+const FabricEvidence::Group* FabricEvidence::reference_group() const {
   const Group* reference = nullptr;
   const auto merit = [&](const Group& group) {
     const Passage& example = passages[group.members.front()];
@@ -177,6 +269,11 @@ void FabricEvidence::grade() {
     if (!group.members.empty() && (reference == nullptr || merit(group) > merit(*reference)))
       reference = &group;
   }
+  return reference;
+}
+
+void FabricEvidence::grade() {
+  const Group* reference = reference_group();
   for (Group& group : groups_) {
     if (group.members.empty() || &group == reference) continue;
     group.normal.spread = std::max(group.normal.spread, reference->normal.spread);
@@ -195,7 +292,8 @@ void FabricEvidence::grade() {
     seen.spread = group.normal.spread;
     passage.least_deficit =
         std::max(least_deficit_, passage.is_contended
-                                     ? std::max(least_contended_deficit, spreads_contended * seen.spread)
+                                     ? std::max({least_contended_deficit, spreads_contended * seen.spread,
+                                                 spreads_of_hashing * group.hashing})
                                      : spreads_alone * seen.spread);
     seen.deficit = trial.failed ? deficit_of_a_failure
                    : trial.rate ? normal - std::log(std::max(*trial.rate, 1e-30))
@@ -203,8 +301,8 @@ void FabricEvidence::grade() {
     // Where such a loss is tolerated, single trials stray further than the deciles show.
     seen.spread = std::max(seen.spread, least_spread_);
     seen.oddness = std::clamp(seen.deficit / seen.spread, -clearly_odd, clearly_odd);
-    const double bad_luck = std::log(std::min<double>(1.5 * passage.hashed_with, most_collisions));
-    passage.stands_out = seen.oddness >= beyond_noise && (!passage.is_contended || seen.deficit > bad_luck);
+    passage.stands_out =
+        seen.oddness >= beyond_noise && (!passage.is_contended || seen.deficit > passage.bad_luck);
     passage.is_repeat = !fates.emplace(passage.pair, passage.stands_out).second;
   }
 }

@@ -27,6 +27,7 @@ struct Passage {
   int level = 0;
   bool is_contended = false;  // Others may have held it up between the switches.
   int hashed_with = 1;        // The most transfers on one of its hidden segments.
+  double bad_luck = 0;        // The most deficit that hashing can give it.
   double design_rate = 0;     // What the map's speeds allow it, in the same units.
 
   double normal_rate = 0;  // In the same units.
@@ -44,8 +45,8 @@ class FabricEvidence {
   FabricEvidence(topology::Paths& paths, std::span<const FabricTrial> trials, double least_loss);
 
   // Takes the trials that are not `explained` for normal. Transfers that share hashed routes vary widely on a
-  // sound fabric, which only this shows.
-  void grade_again(const std::vector<bool>& explained);
+  // sound fabric, which shows once those are left out that a fault `at_hosts` explains.
+  void grade_again(std::vector<bool> explained, std::vector<bool> at_hosts);
 
   // In the same order, that of the trials that have a path and a result.
   GradedTrials observations;
@@ -56,13 +57,19 @@ class FabricEvidence {
     std::vector<std::uint32_t> members;  // Those that have a rate.
     Baseline normal;
     bool is_by_design = false;
+    double hashing = 0;  // The spread that it adds.
   };
 
   void trace_round(topology::Paths& paths, std::span<const std::size_t> round);
   [[nodiscard]] std::vector<double> rates_of(const Group& group, const std::vector<bool>& left_out) const;
+  [[nodiscard]] const Group* reference_group() const;
+  [[nodiscard]] Baseline fastest_cluster(const Group& group, double ceiling) const;
+  [[nodiscard]] double spread_between_same_leaves(int level, const std::vector<bool>& left_out) const;
+  void allow_for_hashing(int level, const std::vector<bool>& left_out);
   void hold_to_design(Group& group, const Group& reference) const;
   void grade();
 
+  const topology::Graph& graph_;
   std::span<const FabricTrial> trials_;
   double least_deficit_;
   double least_spread_;

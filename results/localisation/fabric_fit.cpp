@@ -40,11 +40,15 @@ Fit FabricSuspects::fit_loss(const Suspect& suspect, double loss, const std::vec
     if (deficit >= least) {
       const double expected = std::min(deficit / seen.spread, clearly_odd);
       ++predicted;
-      contradictions += seen.oddness < expected - beyond_noise ? 1 : 0;
+      const bool is_total = loss >= deficit_of_a_failure;
+      const bool failed = seen.deficit >= deficit_of_a_failure;
+      contradictions += seen.oddness < expected - beyond_noise || (is_total && !failed) ? 1 : 0;
       if (!is_within_reach) return;
-      fit.gain += (seen.oddness - expected / 2) * expected;
+      // What only slows transfers seldom stops one.
+      fit.gain += (seen.oddness - expected / 2) * expected * (failed && !is_total ? 0.25 : 1);
       fit.explained.push_back(member.position);
-    } else if (is_within_reach && loss >= least && seen.oddness >= beyond_noise) {
+    } else if (is_within_reach && loss >= least && seen.oddness >= beyond_noise &&
+               seen.deficit < loss + beyond_noise * seen.spread) {
       // A cable that drops packets slows a transfer whatever its load.
       beyond_headroom += seen.oddness * seen.oddness / 2;
       fit.explained.push_back(member.position);
@@ -74,11 +78,18 @@ Fit FabricSuspects::fit_steady(const Suspect& suspect, const std::vector<bool>& 
     if (taken[member.position] && seen.oddness < beyond_noise) continue;
     const double loss = seen.deficit >= deficit_of_a_failure ? seen.deficit : seen.deficit + member.headroom;
     if (member.headroom <= least_headroom + 0.05F) exposed.push_back(loss);
-    if (seen.oddness >= beyond_noise && std::isfinite(loss)) odd.push_back(loss);
+    if (seen.oddness >= beyond_noise) odd.push_back(loss);
   }
   std::vector<double> losses;
   if (!exposed.empty()) losses.push_back(median(std::move(exposed)));
+  if (!losses.empty() && suspect.choices > 1) {
+    if (const double relief = relief_in(suspect.members, losses.front()); relief > 0)
+      losses.push_back(losses.front() + relief);
+  }
   if (!odd.empty()) losses.insert(losses.end(), {std::ranges::min(odd), median(odd)});
+  if (!odd.empty() && std::ranges::max(odd) >= deficit_of_a_failure) losses.push_back(deficit_of_a_failure);
+  std::ranges::sort(losses);
+  losses.erase(std::unique(losses.begin(), losses.end()), losses.end());
   Fit best;
   for (const double loss : losses) {
     if (Fit fit = fit_loss(suspect, loss, taken); fit.gain > best.gain) best = std::move(fit);
@@ -89,35 +100,46 @@ Fit FabricSuspects::fit_steady(const Suspect& suspect, const std::vector<bool>& 
 // One of the cables or switches among which a hidden route chooses is at fault, and some pairs meet it. Or a
 // cable that is surely crossed drops packets, which most transfers suffer from, though not each.
 Fit FabricSuspects::fit_partial(const Suspect& suspect, const std::vector<bool>& taken) const {
-  constexpr double gain_of_an_odd_trial = clearly_odd * clearly_odd / 2;
   constexpr double least_odd_pairs_of_a_cable = 3;
   const bool is_hidden = suspect.choices > 1;
-  Fit fit{.is_partial = true};
+  Fit fit;
+  std::vector<double> deficits;
   double odd = 0;
-  double normal = 0;
   for (const Member member : suspect.members) {
     const Passage& passage = evidence_.passages[member.position];
-    if (member.is_hidden != is_hidden || (taken[member.position] && passage.stands_out)) continue;
-    if (passage.stands_out) fit.explained.push_back(member.position);
-    if (!passage.is_repeat && (is_hidden || passage.stands_out || !passage.is_contended))
-      ++(passage.stands_out ? odd : normal);
+    if (member.is_hidden != is_hidden || !passage.stands_out || taken[member.position] ||
+        (explained_ && (*explained_)[member.position]))
+      continue;
+    const Observation& seen = evidence_.observations[member.position];
+    fit.explained.push_back(member.position);
+    fit.gain += seen.oddness * seen.oddness / 2;
+    deficits.push_back(seen.deficit);
+    odd += passage.is_repeat ? 0 : 1;
   }
-  if (fit.explained.empty() || (!is_hidden && (odd < least_odd_pairs_of_a_cable || odd < 2 * normal)))
-    return {};
-  const double share = std::clamp(odd / std::max(odd + normal, 1.0),
-                                  is_hidden ? 1 / static_cast<double>(suspect.choices) : 0, 0.9);
-  fit.gain = gain_of_an_odd_trial * static_cast<double>(fit.explained.size()) + odd * std::log(share) +
-             normal * std::log(1 - share);
+  if (fit.explained.empty()) return {};
+  // Only a trial in which it would have shown speaks against it.
+  const double typical = median(std::move(deficits));
+  const auto normal = static_cast<double>(std::ranges::count_if(suspect.members, [&](Member member) {
+    const Passage& passage = evidence_.passages[member.position];
+    return member.is_hidden == is_hidden && !passage.is_repeat &&
+           evidence_.observations[member.position].deficit < passage.least_deficit &&
+           (!passage.is_contended || typical > 2 * passage.bad_luck);
+  }));
+  if (!is_hidden && (odd < least_odd_pairs_of_a_cable || odd < normal)) return {};
+  fit.share = std::clamp(std::max(odd, 1.0) / (std::max(odd, 1.0) + normal),
+                         is_hidden ? 1 / static_cast<double>(suspect.choices) : 0, 0.9);
+  fit.gain += odd * std::log(fit.share) + normal * std::log(1 - fit.share);
   return fit;
 }
 
 Fit FabricSuspects::fit(std::size_t suspect, const std::vector<bool>& taken) const {
-  Fit best = fit_steady(suspects_[suspect], taken);
-  if (suspects_[suspect].choices > 1 ||
-      (best.gain == 0 && suspects_[suspect].site.kind == FabricSite::cable)) {
-    if (Fit partial = fit_partial(suspects_[suspect], taken); partial.gain > best.gain)
-      best = std::move(partial);
-  }
+  const Suspect& own = suspects_[suspect];
+  Fit best = explained_ ? Fit{} : fit_steady(own, taken);
+  // Only at a host may a lossy cable be mistaken for a fault among hidden routes.
+  const bool is_cable = own.choices == 1 && own.site.kind == FabricSite::cable;
+  const bool is_at_host = is_cable && graph_.level(graph_.lower_end(own.site.number)) == 0;
+  if (explained_ ? own.choices > 1 || is_at_host : best.gain == 0 && is_cable && !is_at_host)
+    best = fit_partial(own, taken);
   best.net_gain = best.gain - charge_;
   return best;
 }

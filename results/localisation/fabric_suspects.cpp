@@ -1,7 +1,7 @@
 #include "results/localisation/fabric_suspects.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <cmath>
 
 namespace mndiag::localisation {
 
@@ -42,32 +42,34 @@ FabricSuspects::FabricSuspects(const topology::Paths& paths, const FabricEvidenc
     }
   }
   for (std::uint32_t position = 0; position < evidence.passages.size(); ++position) add_members(position);
-  // Contended trials may speak for a part that has no others.
+  // A part that has only contended trials is held to its shares.
   for (Suspect& suspect : suspects_) {
-    const bool has_firm =
-        std::ranges::any_of(suspect.members, [](Member member) { return member.headroom >= 0; });
-    for (Member& member : suspect.members) {
-      if (member.headroom < 0)
-        member.headroom = has_firm ? std::numeric_limits<float>::infinity() : -member.headroom - 1;
-    }
+    if (std::ranges::any_of(suspect.members, &Member::is_firm)) continue;
+    for (Member& member : suspect.members) member.headroom = member.headroom_by_share;
   }
 }
 
-// A contended trial's share of a single cable depends on what holds the others up. Until the constructor has
-// seen all members, such a headroom is kept below zero.
+// A contended trial's share of a single cable depends on what holds the others up, so only the whole cable
+// surely bounds it.
 void FabricSuspects::add_members(std::uint32_t position) {
   constexpr std::size_t cables_in_a_trunk = 32;
   const Passage& passage = evidence_.passages[position];
   for (const Crossing crossing : passage.crossings) {
     const topology::Segment& segment = paths_.segments()[crossing.segment];
-    float headroom = std::max(0.0F, crossing.limit - static_cast<float>(passage.normal_rate));
-    if (passage.is_contended && !segment.is_hidden) headroom = -headroom - 1;
+    const bool is_firm = !passage.is_contended || segment.is_hidden;
+    const auto above_normal = [&](double limit) {
+      return static_cast<float>(std::max(0.0, limit - passage.normal_rate));
+    };
+    const float by_share = above_normal(crossing.limit);
+    const float headroom = is_firm ? by_share : above_normal(std::log(segment.capacity));
     for (const std::size_t number : on_segment_[crossing.segment]) {
       Suspect& suspect = suspects_[number];
       if (suspect.members.empty() || suspect.members.back().position != position)
-        suspect.members.push_back({position, headroom, false});
+        suspect.members.push_back({position, headroom, by_share});
       Member& member = suspect.members.back();
-      if (headroom >= 0 && (member.headroom < 0 || headroom < member.headroom)) member.headroom = headroom;
+      member.headroom = std::min(member.headroom, headroom);
+      member.headroom_by_share = std::min(member.headroom_by_share, by_share);
+      member.is_firm |= is_firm;
       if (!segment.is_hidden || suspect.site.kind == FabricSite::whole_switch) continue;
       member.is_hidden = true;
       suspect.choices =

@@ -33,6 +33,10 @@ class FabricSuspects final : public Lineup {
   [[nodiscard]] Fit fit(std::size_t suspect, const std::vector<bool>& taken) const override;
   [[nodiscard]] std::vector<std::size_t> on_path_of(std::uint32_t position) const override;
 
+  // From now on a part is weighed only as one that some pairs meet on hidden routes, by the trials that are
+  // not `explained`.
+  void turn_to_hidden_routes(std::vector<bool> explained) { explained_ = std::move(explained); }
+
   // If `is_partial`, the fault is in one of its members, and not in them all.
   [[nodiscard]] std::vector<FabricPart> parts_of(std::size_t suspect, bool is_partial) const;
   [[nodiscard]] std::vector<int> cables_of(const FabricPart& part) const;
@@ -40,10 +44,10 @@ class FabricSuspects final : public Lineup {
  private:
   struct Member {
     std::uint32_t position;
-    // How much of its capacity the part can lose before this trial must slow down. Infinite where the trial's
-    // share of it is unknown.
-    float headroom;
-    bool is_hidden;
+    float headroom;  // How much of its capacity the part can lose before this trial must slow down.
+    float headroom_by_share;
+    bool is_firm = false;  // Those two are the same.
+    bool is_hidden = false;
   };
   struct Suspect {
     FabricSite site;
@@ -64,6 +68,7 @@ class FabricSuspects final : public Lineup {
   const topology::Graph& graph_;
   const FabricEvidence& evidence_;
   double charge_;
+  std::optional<std::vector<bool>> explained_;
   std::vector<int> host_of_;  // By adapter, the first of its host; -1 if it is the only one.
   std::map<std::pair<int, int>, std::vector<int>> tops_;               // By level and group.
   mutable std::vector<std::optional<std::vector<FabricSite>>> sites_;  // By segment.

@@ -18,8 +18,9 @@ struct Fit {
   double doubtful_gain = 0;
   Positions explained;
   std::optional<Direction> direction;
-  // It accounts for only some of the trials that pass it, and so could stand in for several narrower parts.
-  bool is_partial = false;
+  // Of the trials that pass it, how many it accounts for. With fewer than all, it could stand in for several
+  // narrower parts.
+  double share = 1;
 };
 
 // A fault may show in only some groups and on only some sides, so each of those is weighed alone. `taken`

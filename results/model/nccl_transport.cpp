@@ -62,8 +62,11 @@ Dictionary net_devices_in(std::string_view line) {
     if (!item.starts_with('[') || close == std::string_view::npos || devices.size() == most) continue;
     const std::string_view number = item.substr(1, close - 1);
     const std::string_view name = item.substr(close + 1, 68);
-    if (parse_integer(number) && contains(name, ":"))
-      devices[std::string(number)] = printable(name.substr(0, name.find(has_sockets ? ':' : '/')));
+    // A port's number may be followed by its rail and its plane.
+    const std::size_t colon = name.find(':');
+    if (parse_integer(number) && colon != std::string_view::npos)
+      devices[std::string(number)] =
+          printable(name.substr(0, has_sockets ? colon : name.find_first_of(":/", colon + 1)));
   }
   return devices;
 }

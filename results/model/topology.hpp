@@ -29,7 +29,8 @@ struct FabricNode {
 struct PortCounters {
   CounterValues before;
   CounterValues after;
-  MNDIAG_FIELDS(before, after)
+  bool is_unread = false;  // The port did not answer, at least once.
+  MNDIAG_FIELDS(before, after, is_unread)
 };
 
 // What the switches say of a cable, and how it differs from the saved map.
@@ -67,9 +68,10 @@ struct Topology {
   MapSource source = MapSource::none;
   std::vector<FabricNode> nodes;
   std::vector<Cable> cables;
-  bool is_live = false;      // It was read from the switches just now.
-  int counter_readings = 0;  // How often their error counters were: before the load, and after it.
-  MNDIAG_FIELDS(source, nodes, cables, is_live, counter_readings)
+  bool is_live = false;          // It was read from the switches just now.
+  int counter_readings = 0;      // How often their error counters were: before the load, and after it.
+  bool has_saved_rates = false;  // Each was held against a map that the user had saved.
+  MNDIAG_FIELDS(source, nodes, cables, is_live, counter_readings, has_saved_rates)
 
   [[nodiscard]] bool empty() const { return nodes.empty(); }
   // "leaf4 port 11".

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "results/model/counters.hpp"
+#include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 #include "results/topology/hosts.hpp"
 
@@ -27,7 +28,10 @@ class CableChecker {
   explicit CableChecker(const Graph& graph) : graph_(graph), map_(graph.map()) {}
 
   std::vector<CableFault> check() {
-    check_missing();
+    check_lost([](const Cable& cable) { return cable.is_missing; }, FaultCode::cable_missing,
+               "is in the saved map, and is down");
+    check_lost([](const Cable& cable) { return cable.reading && cable.reading->went_down; },
+               FaultCode::port_down, "went down under the load");
     for (int cable = 0; map_.is_live && cable < std::ssize(map_.cables); ++cable) {
       if (!map_.cables[cable].is_missing)
         ++rates_[kind_of(cable)][{map_.cables[cable].gigabits, map_.cables[cable].rate}];
@@ -37,14 +41,31 @@ class CableChecker {
         check_cable(cable, map_.cables[cable].reading.value_or(CableReading{}));
     }
     if (map_.is_live) check_symmetry();
+    check_dead_adapters();
     check_rails();
     return std::move(faults_);
   }
 
  private:
-  // Cables of one level, and at hosts of one adapter's name, are alike.
-  [[nodiscard]] std::pair<int, std::string> kind_of(int cable) const {
-    return {graph_.level(graph_.lower_end(cable)), map_.nodes[map_.cables[cable].from].adapter};
+  // Cables of one subnet and level, and at hosts of one adapter's name, are alike.
+  using Kind = std::tuple<int, int, std::string>;
+  [[nodiscard]] Kind kind_of(int cable) const {
+    const Cable& own = map_.cables[cable];
+    return {graph_.group(graph_.depth(), own.to), graph_.level(graph_.lower_end(cable)),
+            map_.nodes[own.from].adapter};
+  }
+
+  // A switch whose cables of that kind are all as slow may be built so.
+  [[nodiscard]] bool is_like_its_neighbours(int cable) const {
+    const bool is_at_host = !map_.nodes[map_.cables[cable].from].is_switch();
+    const int node = is_at_host ? map_.cables[cable].to : graph_.lower_end(cable);
+    std::vector<int> beside;
+    for (const Graph::Link link : graph_.links(node)) beside.push_back(link.cable);
+    for (const int adapter : graph_.adapters_on(node)) beside.push_back(graph_.cable_of(adapter));
+    std::erase_if(beside, [&](int other) { return kind_of(other) != kind_of(cable); });
+    return beside.size() > 1 && std::ranges::all_of(beside, [&](int other) {
+             return map_.cables[other].gigabits == map_.cables[cable].gigabits;
+           });
   }
 
   Finding& add(FaultCode code, Scope scope, const std::string& part, const std::string& what, int node,
@@ -67,31 +88,63 @@ class CableChecker {
   }
 
   // A switch that has lost all its cables is one fault.
-  void check_missing() {
+  void check_lost(const auto& is_lost, FaultCode code, const std::string& what) {
+    std::vector<bool> has_cables(map_.nodes.size());
+    for (const Cable& cable : map_.cables) {
+      if (!is_lost(cable) && !cable.is_missing) has_cables[cable.from] = has_cables[cable.to] = true;
+    }
+    const auto is_gone = [&](int node) { return map_.nodes[node].is_switch() && !has_cables[node]; };
     std::map<int, std::vector<int>> lost_by_switch;
-    const auto is_gone = [&](int node) {
-      return map_.nodes[node].is_switch() && graph_.links(node).empty() && graph_.adapters_on(node).empty();
-    };
     for (int number = 0; number < std::ssize(map_.cables); ++number) {
       const Cable& cable = map_.cables[number];
-      if (!cable.is_missing) continue;
-      has_missing_ = true;
-      lost_by_switch[is_gone(cable.to) ? cable.to : is_gone(cable.from) ? cable.from : -1].push_back(number);
+      if (is_lost(cable))
+        lost_by_switch[is_gone(cable.to)     ? cable.to
+                       : is_gone(cable.from) ? cable.from
+                                             : -1]
+            .push_back(number);
+      has_missing_ |= cable.is_missing;
     }
+    const auto name_hosts = [&](int cable) {
+      const FabricNode& end = map_.nodes[map_.cables[cable].from];
+      if (!end.is_switch()) faults_.back().hosts.push_back(end.host);
+    };
     for (const auto& [node, cables] : lost_by_switch) {
-      if (node < 0 || cables.size() == 1) {
-        for (const int cable : cables)
-          add_at(cable, FaultCode::cable_missing,
-                 "it is in the saved map, and is down" + disabled_end(cable));
+      if (node >= 0 && cables.size() > 1) {
+        const std::string& name = map_.nodes[node].name;
+        add(code, Scope::switch_, name,
+            fmt::format("the switch {} with its {}", what, count_of(cables.size(), "cable")), node, cables)
+            .next_step =
+            name + ": Check the switch's power and console. If it was taken out, save the map again.";
+        std::ranges::for_each(cables, name_hosts);
         continue;
       }
-      const std::string& name = map_.nodes[node].name;
-      add(FaultCode::cable_missing, Scope::switch_, name,
-          fmt::format("the switch is in the saved map, and is gone with its {}",
-                      count_of(cables.size(), "cable")),
-          node, cables)
-          .next_step =
-          name + ": Check the switch's power and console. If it was taken out, save the map again.";
+      for (const int cable : cables) {
+        add_at(cable, code, "it " + what + disabled_end(cable));
+        name_hosts(cable);
+      }
+    }
+  }
+
+  // Where several hosts have lost the same one, their leaf may be gone, and is then in no live map.
+  void check_dead_adapters() {
+    std::vector<bool> has_cable(map_.nodes.size());
+    for (const Cable& cable : map_.cables) has_cable[cable.from] = has_cable[cable.to] = true;
+    std::map<std::string, std::vector<int>> dead;
+    for (int node = 0; node < std::ssize(map_.nodes); ++node) {
+      if (!has_cable[node] && !map_.nodes[node].is_switch()) dead[map_.nodes[node].adapter].push_back(node);
+    }
+    for (const auto& [adapter, nodes] : dead) {
+      std::vector<std::string> hosts;
+      for (const int node : nodes) hosts.push_back(map_.nodes[node].host);
+      Finding& finding =
+          add(FaultCode::port_down, nodes.size() > 1 ? Scope::ambiguous : Scope::adapter,
+              fmt::format("{} {}", fold_host_names(hosts), adapter),
+              nodes.size() > 1
+                  ? "it is down there and up on the other hosts, so its cables or their leaf are at fault"
+                  : "it is down, and is up on the other hosts",
+              nodes.front());
+      if (nodes.size() > 1) finding.port.reset();
+      faults_.back().hosts = std::move(hosts);
     }
   }
 
@@ -108,11 +161,7 @@ class CableChecker {
   void check_cable(int number, const CableReading& reading) {
     const Cable& cable = map_.cables[number];
     const char* const reseat = "Reseat or replace the cable, and check the speed that its ports are set to.";
-    if (reading.went_down) {
-      add_at(number, FaultCode::port_down, "it went down under the load",
-             "Check the cable and its transceivers.");
-      return;
-    }
+    if (reading.went_down) return;
     if (!reading.state.empty()) {
       add_at(number, FaultCode::port_down,
              fmt::format("it is up, but in the state {}, so it carries no data", reading.state),
@@ -128,8 +177,12 @@ class CableChecker {
       add_at(number, FaultCode::port_slow,
              fmt::format("it runs at {}, and the saved map has {}", cable.rate, reading.saved_rate), reseat);
     } else if (usual != nullptr && cable.gigabits > 0 && cable.gigabits < usual->first) {
-      add_at(number, FaultCode::port_slow,
-             fmt::format("it runs at {}, and its peers at {}", cable.rate, usual->second), reseat);
+      const int signs_of_design = (map_.has_saved_rates ? 1 : 0) + (is_like_its_neighbours(number) ? 1 : 0);
+      if (signs_of_design < 2) {
+        add_at(number, FaultCode::port_slow,
+               fmt::format("it runs at {}, and its peers at {}", cable.rate, usual->second), reseat)
+            .severity = signs_of_design > 0 ? Severity::warning : Severity::error;
+      }
     }
     check_counters(number, reading);
   }
@@ -143,7 +196,8 @@ class CableChecker {
     bool fails = false;
     for (auto [end, counters] : {std::pair(map_.end_name(cable.from, cable.from_port), reading.from),
                                  std::pair(map_.end_name(cable.to, cable.to_port), reading.to)}) {
-      if (map_.counter_readings < 2) counters.after = counters.before;
+      if (counters.is_unread) counters.before.merge(counters.after);
+      if (map_.counter_readings < 2 || counters.is_unread) counters.after = counters.before;
       for (const auto& [name, value] : counters.after) counters.before.try_emplace(name, 0);
       for (const auto& [name, value] : counters.before) counters.after.try_emplace(name, 0);
       const CounterChanges changes = changes_in(counters.before, counters.after);
@@ -226,7 +280,7 @@ class CableChecker {
 
   const Graph& graph_;
   const Topology& map_;
-  std::map<std::pair<int, std::string>, std::map<std::pair<double, std::string>, int>> rates_;
+  std::map<Kind, std::map<std::pair<double, std::string>, int>> rates_;
   bool has_missing_ = false;
   std::vector<CableFault> faults_;
 };

@@ -11,8 +11,9 @@ namespace mndiag::topology {
 // The finding has its parts, and is yet to be located at the hosts behind them.
 struct CableFault {
   Finding finding;
-  int node = 0;             // The adapters behind this one are affected.
-  std::vector<int> cables;  // That may carry less for it.
+  int node = 0;                    // The adapters behind this one are affected.
+  std::vector<int> cables;         // That may carry less for it.
+  std::vector<std::string> hosts;  // That have lost an adapter by it.
 };
 
 std::vector<CableFault> check_cables(const Graph& graph);

@@ -31,11 +31,12 @@ std::optional<Columns> columns_under(const std::vector<std::string>& heading) {
   static const RE2 speed("speed|rate|gbps|gbit|bandwidth");
   static const RE2 aside(
       "rack|cabinet|type|role|model|serial|label|cable|length|slot|addr|\\bip\\b|\\bmac\\b|note|guid");
-  static const RE2 port(R"(port|interface|adapter|\b(?:nic|hca|if|ifname|intf)\b)");
+  static const RE2 port(R"(port|interface|adapter|termination|\b(?:nic|hca|if|ifname|intf)\b)");
   static const RE2 device(
-      R"(device|host|node|switch|server|system|leaf|name|^(?:(?:side|end) )?(?:source|src|)"
+      R"(device|host|node|switch|server|system|leaf|^(?:(?:side|end) )?(?:source|src|)"
       R"(destination|dest|dst|target|from|to|local|remote|peer|neighbou?r|[abz])(?: side| end)?$)");
   Columns columns;
+  std::array<std::size_t, 2> names{no_column, no_column};
   for (std::size_t column = 0; column < heading.size(); ++column) {
     std::string title = lower_case(heading[column]);
     std::ranges::replace_if(
@@ -52,7 +53,17 @@ std::optional<Columns> columns_under(const std::vector<std::string>& heading) {
       take(columns.ports);
     } else if (!RE2::PartialMatch(title, aside) && RE2::PartialMatch(title, device)) {
       take(columns.devices);
+    } else if (!RE2::PartialMatch(title, aside) && contains(title, "name")) {
+      take(names);
     }
+  }
+  // Beside the devices, as in NetBox's lists, a name is that of a port.
+  if (columns.devices[0] == no_column) {
+    columns.devices = names;
+  } else if (columns.devices[1] == no_column) {
+    columns.devices = {std::min(columns.devices[0], names[0]), std::max(columns.devices[0], names[0])};
+  } else if (columns.ports[0] == no_column && names[1] != no_column) {
+    columns.ports = names;
   }
   if (columns.devices[1] == no_column) return std::nullopt;
   if (columns.ports[1] == no_column && columns.ports[0] != no_column && columns.ports[0] > columns.devices[1])
@@ -145,7 +156,7 @@ class CableListReader {
 
   // Other hosts than those of the run must not be taken for switches that join the rails.
   int node_for(const std::string& device, const std::string& port) {
-    static const RE2 adapter(R"((?i)^(?:mlx|ibp?s?\d|en[opsx]\w*\d|hca|bnxt|i?rdma|roce|efa|nic))");
+    static const RE2 adapter(R"((?i)^(?:mlx|ib[ps]?\d\w*$|en[opsx]\w*\d|hca|bnxt|i?rdma|roce|efa|nic))");
     const bool is_host = !rack_of(hosts_, device).empty() || RE2::PartialMatch(port, adapter) ||
                          stems_.contains(stem_of(device));
     return is_host ? builder_.adapter_of(device, port) : builder_.switch_named(device);

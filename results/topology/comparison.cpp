@@ -4,6 +4,7 @@
 #include <map>
 
 #include "results/model/text.hpp"
+#include "results/topology/graph.hpp"
 
 namespace mndiag::topology {
 namespace {
@@ -121,10 +122,28 @@ std::optional<Topology> compare_with_saved(Topology live, const Topology& saved)
   for (Cable& cable : cables)
     std::tie(cable.from, cable.to) = std::pair(numbers[cable.from], numbers[cable.to]);
   Comparison(live, std::move(cables)).perform();
+  live.has_saved_rates = !saved.is_live && std::ranges::all_of(saved.cables, [](const Cable& cable) {
+    return cable.gigabits > 0;
+  });
   return live;
 }
 
+std::vector<bool> nodes_in_view(const Topology& map, const Topology& later) {
+  const Graph graph(map);
+  const std::vector<int> numbers = counterparts(later, map);
+  std::map<int, int> surplus_of_seen;  // By subnet.
+  for (int node = 0; node < std::ssize(map.nodes); ++node) {
+    if (map.nodes[node].is_switch())
+      surplus_of_seen[graph.group(graph.depth(), node)] += numbers[node] >= 0 ? 1 : -1;
+  }
+  std::vector<bool> in_view;
+  for (int node = 0; node < std::ssize(map.nodes); ++node)
+    in_view.push_back(graph.level(node) == 0 || surplus_of_seen[graph.group(graph.depth(), node)] > 0);
+  return in_view;
+}
+
 void note_later_reading(Topology& map, const Topology& later) {
+  const std::vector<bool> in_view = nodes_in_view(map, later);
   std::map<std::pair<std::string, std::string>, const Cable*> by_port;
   for (const Cable& cable : later.cables) {
     for (const int end : {cable.from, cable.to})
@@ -133,6 +152,10 @@ void note_later_reading(Topology& map, const Topology& later) {
   const bool has_counters = map.counter_readings == 1 && later.counter_readings > 0;
   for (Cable& cable : map.cables) {
     if (cable.is_missing) continue;
+    if (!in_view[cable.to]) {
+      cable.noted().from.is_unread = cable.noted().to.is_unread = true;
+      continue;
+    }
     const std::string& guid = map.nodes[cable.to].guid;
     const auto found = by_port.find({guid, cable.to_port});
     if (found == by_port.end()) {
@@ -143,8 +166,12 @@ void note_later_reading(Topology& map, const Topology& later) {
     if (now.gigabits > 0 && now.gigabits < cable.gigabits) cable.noted().rate_after = now.rate;
     if (!has_counters || !now.reading) continue;
     const bool is_same_way = later.nodes[now.to].guid == guid;
-    cable.noted().from.after = (is_same_way ? now.reading->from : now.reading->to).before;
-    cable.noted().to.after = (is_same_way ? now.reading->to : now.reading->from).before;
+    const auto note = [](PortCounters& counters, const PortCounters& read) {
+      counters.after = read.before;
+      counters.is_unread |= read.is_unread;
+    };
+    note(cable.noted().from, is_same_way ? now.reading->from : now.reading->to);
+    note(cable.noted().to, is_same_way ? now.reading->to : now.reading->from);
   }
   if (has_counters) map.counter_readings = 2;
 }

@@ -12,7 +12,10 @@ namespace mndiag::topology {
 // Both must have been through adapters_of_hosts().
 std::optional<Topology> compare_with_saved(Topology live, const Topology& saved);
 
-// Notes at each cable how it is in a later reading of the same fabric.
+// By node, whether a later reading has most of the switches of its subnet. A host that is cut off sees few.
+std::vector<bool> nodes_in_view(const Topology& map, const Topology& later);
+
+// Notes at each cable that is in view how it is in a later reading of the same fabric.
 void note_later_reading(Topology& map, const Topology& later);
 
 }  // namespace mndiag::topology

@@ -123,7 +123,10 @@ std::map<std::string, std::vector<int>> adapters_by_host(const Topology& map) {
 }  // namespace
 
 Topology with_only(const Topology& map, const std::vector<bool>& nodes) {
-  Topology kept{.source = map.source, .is_live = map.is_live, .counter_readings = map.counter_readings};
+  Topology kept{.source = map.source,
+                .is_live = map.is_live,
+                .counter_readings = map.counter_readings,
+                .has_saved_rates = map.has_saved_rates};
   std::vector<int> node_numbers(map.nodes.size(), -1);
   std::vector<int> cable_numbers(map.cables.size(), -1);
   for (std::size_t node = 0; node < map.nodes.size(); ++node) {
@@ -187,6 +190,24 @@ Topology adapters_of_hosts(Topology map, const std::vector<PlannedHost>& hosts,
   return map;
 }
 
+void add_dead_adapters(Topology& map, const std::vector<PlannedHost>& hosts) {
+  std::map<std::string, std::set<std::string>> hosts_by_port;
+  for (const auto& node : map.nodes) {
+    if (!node.aliases.empty()) hosts_by_port[node.aliases.front()].insert(node.host);
+  }
+  for (const auto& host : hosts) {
+    for (const auto& names : host.inventory.port_names) {
+      const auto& having = hosts_by_port[names.port];
+      if (having.empty() || 2 * having.size() + 1 < hosts.size() || having.contains(host.name) ||
+          std::ranges::count(host.inventory.active_ports, names.port) > 0)
+        continue;
+      const std::string adapter = without_first_port(names.port);
+      map.nodes.push_back(
+          {fmt::format("{} {}", host.name, adapter), host.name, adapter, names.guid, aliases_of(names)});
+    }
+  }
+}
+
 Topology between_adapters(const Topology& map) {
   const Graph graph(map);
   std::vector<int> leaves;
@@ -227,6 +248,23 @@ Dictionary leaves_by_host(const Topology& map) {
   return leaves;
 }
 
+std::vector<std::string> islands_of(const Topology& map) {
+  const Graph graph(map);
+  std::map<int, std::set<std::string>> by_subnet;
+  std::set<std::string> hosts;
+  for (int node = 0; node < std::ssize(map.nodes); ++node) {
+    if (graph.leaf_of(node) < 0) continue;
+    by_subnet[graph.group(graph.depth(), graph.leaf_of(node))].insert(map.nodes[node].host);
+    hosts.insert(map.nodes[node].host);
+  }
+  std::set<std::string> islands;
+  for (const auto& [subnet, members] : by_subnet) {
+    if (members.size() == hosts.size()) return {};
+    islands.insert(fold_host_names({members.begin(), members.end()}));
+  }
+  return {islands.begin(), islands.end()};
+}
+
 std::vector<int> rails_of(const Topology& map) {
   std::vector<int> rails(map.nodes.size(), -1);
   for (const auto& [host, adapters] : adapters_by_host(map)) {
@@ -248,14 +286,19 @@ std::vector<std::vector<int>> adapters_by_rank(const Plan& plan,
     const bool has_no_choice =
         own.size() == 1 && (map.nodes[own[0]].adapter.empty() ||
                             (host.inventory.port_names.empty() && host.inventory.addresses.size() == 1));
+    // Nothing says which adapters a CPU will use. A management port is the least likely.
+    const auto merit = [&](int adapter) {
+      return std::pair(!map.nodes[adapter].aliases.empty(), map.cables[graph.cable_of(adapter)].gigabits);
+    };
+    const int likeliest = own.empty() ? -1 : std::ranges::max(own, {}, merit);
     for (const auto& device : host.inventory.devices) {
       const std::size_t rank = by_rank.size();
       const std::vector<std::string>& names =
           rank < used.size() && !used[rank].empty() ? used[rank] : device.adapters;
       std::erase_if(by_rank.emplace_back(own), [&](int adapter) {
         const auto& aliases = map.nodes[adapter].aliases;
-        return !has_no_choice && !names.empty() &&
-               std::ranges::find_first_of(aliases, names) == aliases.end();
+        if (names.empty()) return merit(adapter) < merit(likeliest);
+        return !has_no_choice && std::ranges::find_first_of(aliases, names) == aliases.end();
       });
     }
   }

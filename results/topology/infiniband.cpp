@@ -35,6 +35,7 @@ class InfinibandReader {
     if (line.starts_with("Unicast lids")) begin_routes(line);
     if (line.starts_with("0x")) contains(line, "==(") ? read_state(line) : read_route(line);
     if (line.starts_with("GUID 0x")) read_counters(line);
+    if (line.starts_with("ibwarn")) read_warning(line);
   }
 
   Topology finish() {
@@ -49,6 +50,11 @@ class InfinibandReader {
       if (node.is_switch() && !described_.contains(node.guid))
         throw_usage(
             fmt::format("it is cut short: cables lead to {}, whose own lines it lacks", quote(node.name)));
+    }
+    if (!has_adapters_) throw_usage("it is cut short: it ends before the lines of the adapters");
+    for (Cable& cable : builder_.map.cables) {
+      if (unread_.contains(cable.from)) cable.noted().from.is_unread = true;
+      if (unread_.contains(cable.to)) cable.noted().to.is_unread = true;
     }
     return std::move(builder_.map);
   }
@@ -79,6 +85,7 @@ class InfinibandReader {
     if (!RE2::PartialMatch(for_re2(line), header, &type, &guid, &description)) return;
     switch_ = type == "Switch" ? node_for(true, guid, description, "") : -1;
     if (switch_ >= 0) described_.insert(plain_guid(guid));
+    has_adapters_ |= type == "Ca";
   }
 
   // An adapter's own lines repeat what its switch's say. With --grouping, a port is followed by "[ext N]".
@@ -101,7 +108,7 @@ class InfinibandReader {
     cable.to = node_for(type == "S", port_guid.empty() ? guid : port_guid, description, cable.to_port);
     cable.rate = printable(cable.rate.substr(0, 16));
     cable.gigabits = gigabits_of(cable.rate);
-    if (type == "H") by_lid_[lid] = cable.to;
+    by_lid_[lid] = cable.to;
     builder_.add_cable(std::move(cable));
   }
 
@@ -121,7 +128,8 @@ class InfinibandReader {
     int lid = 0;
     int port = 0;
     if (router_ < 0 || !RE2::PartialMatch(for_re2(line), entry, RE2::Hex(&lid), &port)) return;
-    if (const auto found = by_lid_.find(lid); found != by_lid_.end())
+    if (const auto found = by_lid_.find(lid);
+        found != by_lid_.end() && !builder_.map.nodes[found->second].is_switch())
       builder_.add_route(router_, found->second, builder_.cable_at(router_, std::to_string(port)));
   }
 
@@ -158,10 +166,19 @@ class InfinibandReader {
     }
   }
 
+  void read_warning(std::string_view line) {
+    static const RE2 failure(R"(query failed on .*, Lid (\d+))", RE2::Latin1);
+    int lid = 0;
+    if (RE2::PartialMatch(for_re2(line), failure, &lid) && by_lid_.contains(lid))
+      unread_.insert(by_lid_.at(lid));
+  }
+
   MapBuilder builder_{MapSource::ibnetdiscover};
   std::map<std::string, int> by_guid_;
   std::map<int, int> by_lid_;
   std::set<std::string> described_;
+  std::set<int> unread_;
+  bool has_adapters_ = false;
   int switch_ = -1;  // Whose ports are being listed.
   int router_ = -1;  // Whose routes are.
 };

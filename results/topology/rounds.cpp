@@ -18,6 +18,7 @@ constexpr int rounds_within_leaf = 3;
 constexpr int crossings_of_a_cable = 3;
 constexpr int fewest_rounds_between = 3;
 constexpr int most_rounds_between = 8;
+constexpr std::size_t fewest_pairs_between = 8;
 constexpr int full_rounds_by_routes = 2;
 constexpr int full_rounds_if_hidden = 6;
 constexpr int retest_rounds = 4;
@@ -49,8 +50,11 @@ class RoundPlanner {
       }
       pairs_by_cable_.clear();
       const bool is_hidden = sample_pairs(level);
-      for (int round = 0;
-           round < most_rounds_between && (round < fewest_rounds_between || has_wanted_cables()); ++round)
+      // A few leaves give few pairs in a round.
+      const std::size_t enough = used_.size() + (graph_.depth() == 2 ? fewest_pairs_between : 0);
+      for (int round = 0; round < most_rounds_between &&
+                          (round < fewest_rounds_between || has_wanted_cables() || used_.size() < enough);
+           ++round)
         add_round(level, false);
       for (int round = 0; round < (is_hidden ? full_rounds_if_hidden : full_rounds_by_routes); ++round)
         add_round(level, true);
@@ -66,11 +70,12 @@ class RoundPlanner {
 
   std::vector<FabricRound> later_rounds(const Doubts& doubts) {
     for (const int cable : doubts.cables) wanted_[cable] = 2 * retest_rounds;
+    dead_.insert(doubts.dead_cables.begin(), doubts.dead_cables.end());
     for (int level = 1; level <= graph_.depth(); ++level) sample_pairs(level);
     std::map<int, int> odd_at_level;
     for (const AdapterPair pair : doubts.odd_pairs) ++odd_at_level[level_of(pair)];
     // Partners at the same level serve as references, and fill each round as the first ones were.
-    const int level = odd_at_level.empty() ? 1 : odd_at_level.rbegin()->first;
+    const int level = odd_at_level.empty() ? graph_.depth() : odd_at_level.rbegin()->first;
     for (int round = 0; round < retest_rounds; ++round) {
       repeated_ = round % 2 == 0 ? doubts.odd_pairs : std::vector<AdapterPair>();
       std::ranges::shuffle(repeated_, random_);
@@ -107,10 +112,15 @@ class RoundPlanner {
     return {std::min(pair.one, pair.other), std::max(pair.one, pair.other)};
   }
 
+  // None if it would pass a dead cable.
   const std::vector<Hop>& hops_of(AdapterPair pair) {
     hops_.clear();
     paths_.trace(pair.one, pair.other, hops_);
     paths_.trace(pair.other, pair.one, hops_);
+    const auto is_dead = [&](Hop hop) {
+      return dead_.contains(paths_.segments()[hop.segment].cables.front());
+    };
+    if (!dead_.empty() && std::ranges::any_of(hops_, is_dead)) hops_.clear();
     if (load_.size() < 2 * paths_.segments().size()) load_.resize(2 * paths_.segments().size());
     return hops_;
   }
@@ -269,6 +279,7 @@ class RoundPlanner {
   std::map<int, std::vector<AdapterPair>> pairs_by_cable_;
   std::vector<AdapterPair> repeated_;
   std::set<AdapterPair> used_;
+  std::set<int> dead_;
   std::mt19937 random_;
   std::vector<FabricRound> rounds_;
 
@@ -285,7 +296,7 @@ std::vector<FabricRound> plan_rounds(Paths& paths, const RoundTerms& terms) {
 }
 
 std::vector<FabricRound> plan_rounds_again(Paths& paths, const RoundTerms& terms, const Doubts& doubts) {
-  if (doubts.cables.empty() && doubts.odd_pairs.empty()) return {};
+  if (doubts.cables.empty() && doubts.odd_pairs.empty() && doubts.full_levels.empty()) return {};
   return RoundPlanner(paths, terms, 2).later_rounds(doubts);
 }
 

@@ -37,7 +37,8 @@ std::vector<FabricRound> plan_rounds(Paths& paths, const RoundTerms& terms);
 struct Doubts {
   std::vector<int> cables;
   std::vector<AdapterPair> odd_pairs;
-  std::vector<int> full_levels;  // Where it shows when the uplinks to that level are full.
+  std::vector<int> full_levels;  // Where it may show when the uplinks to that level are full.
+  std::vector<int> dead_cables;  // No pair is to pass these.
 };
 
 // Up to eight rounds that repeat the odd pairs, and cross the cables with other partners.

@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
+#include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
+#include "results/topology/hosts.hpp"
 #include "results/triage/physical.hpp"
 
 namespace mndiag::triage {
@@ -121,9 +124,68 @@ std::optional<Finding> judge_live_port(const PortView& port, const PortCensus& c
       "Give all hosts of a network the same MTU.");
 }
 
+// Holds back the ports that are down, until it is known which have a leaf in common.
+class DeadPorts {
+ public:
+  DeadPorts(HostSpan hosts, const Topology& given) {
+    if (given.empty()) return;
+    std::vector<PlannedHost> planned;
+    for (const auto* host : job_hosts(hosts)) planned.push_back({host->name, host->inventory});
+    std::vector<std::string> mismatches;
+    const Topology map = topology::adapters_of_hosts(given, planned, mismatches);
+    for (const Cable& cable : map.cables) {
+      const FabricNode& adapter = map.nodes[cable.from];
+      for (const auto& alias : adapter.aliases) leaves_[{adapter.host, alias}] = map.nodes[cable.to].name;
+      if (!adapter.is_switch()) hosts_on_[map.nodes[cable.to].name].insert(adapter.host);
+    }
+  }
+
+  void add(const std::string& host, Finding finding) {
+    const auto leaf = leaves_.find({host, *finding.port});
+    const auto key = leaf == leaves_.end() ? std::pair(std::string(), *finding.port)
+                                           : std::pair(leaf->second, std::string());
+    held_[key].emplace_back(host, std::move(finding));
+  }
+
+  // A map that was read just now lacks a dead leaf, and Slurm's lacks the ports.
+  void hand_over(Examination& physical) const {
+    for (const auto& [key, ports] : held_) {
+      const auto& [leaf, port] = key;
+      std::set<std::string> hosts;
+      for (const auto& [host, finding] : ports) hosts.insert(host);
+      if (hosts.size() < 2 || (!leaf.empty() && hosts != hosts_on_.at(leaf))) {
+        for (const auto& [host, finding] : ports) physical.found_on(host, finding);
+        continue;
+      }
+      const std::string names = fold_host_names({hosts.begin(), hosts.end()});
+      const std::string part = leaf.empty() ? fmt::format("{} {}", names, port) : leaf;
+      Finding finding = finding_of(
+          FaultCode::port_down,
+          leaf.empty()
+              ? part + ": it is down there and up on other hosts, so its cables or their leaf are at fault"
+              : fmt::format("{}: its ports to {} are all down", leaf, names),
+          leaf.empty() ? Scope::ambiguous : Scope::switch_,
+          part + ": Check the switch's power and console, and then the cables.");
+      finding.parts = {part};
+      finding.remedy = Remedy::inspect;
+      physical.found({hosts.begin(), hosts.end()}, std::move(finding));
+    }
+  }
+
+ private:
+  using Key = std::pair<std::string, std::string>;
+
+  std::map<Key, std::string> leaves_;  // By host and port.
+  std::map<std::string, std::set<std::string>> hosts_on_;
+  std::map<Key, std::vector<std::pair<std::string, Finding>>> held_;  // By leaf, or else by port.
+};
+
 }  // namespace
 
-void examine_ports(HostSpan hosts, Examination& physical) {
+void examine_ports(HostSpan hosts, Examination& physical) { examine_ports_by_map(hosts, {}, physical); }
+
+void examine_ports_by_map(HostSpan hosts, const Topology& map, Examination& physical) {
+  DeadPorts dead(hosts, map);
   std::map<std::pair<std::string, std::string>, PortCensus> censuses;
   for (const auto& host : hosts) {
     for (const auto& port : ports_of(host)) censuses[{port.name, port.kind}].add(port, host.known_good);
@@ -141,12 +203,14 @@ void examine_ports(HostSpan hosts, Examination& physical) {
                              : judge_dead_port(port, census);
       if (!finding) continue;
       finding->port = port.name;
-      physical.found_on(host->name, *finding);
+      finding->code == FaultCode::port_down && !map.empty() ? dead.add(host->name, *finding)
+                                                            : physical.found_on(host->name, *finding);
     }
     for (const auto& name : host->absent_rails) physical.missed("there is no port " + name, host->name);
     if (ports.empty()) physical.missed("sysfs shows no network port", host->name);
     count += ports.size();
   }
+  dead.hand_over(physical);
   if (count > 0) physical.checked("the state and rate of " + count_of(count, "port"));
 }
 

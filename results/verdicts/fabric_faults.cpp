@@ -35,8 +35,14 @@ class FabricJudge {
       Finding finding = cause.slow ? slowness_of(cause) : failure_of(cause);
       if (!settle_by_readings(cause, finding, faults)) enter(cause, std::move(finding));
     }
-    for (auto& fault : faults)
-      ledger_.enter(ranks_on(graph_.adapters_behind(fault.node)), std::move(fault.finding));
+    for (auto& fault : faults) {
+      const Ranks behind = ranks_on(graph_.adapters_behind(fault.node));
+      ledger_.enter(evidence_.where([&](const Subject& subject) {
+        return std::ranges::binary_search(behind, subject.rank) ||
+               std::ranges::count(fault.hosts, subject.host->name) > 0;
+      }),
+                    std::move(fault.finding));
+    }
     const char* const off_the_map =
         "its traffic does not cross the network of the map, so that was not tested";
     for (int rank = 0; rank < std::ssize(trials_.adapters); ++rank) {

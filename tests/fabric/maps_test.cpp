@@ -61,7 +61,12 @@ class MapsWithoutHosts : public ::testing::Test {
   }
 
   // Each loss is of a host, its peer and the second at which it was logged.
-  Json attribute(const std::vector<std::tuple<int, int, int>>& losses) {
+  Json attribute(const std::vector<std::tuple<int, int, int>>& losses,
+                 const std::vector<int>& with_link_down = {}) {
+    std::string kernel;
+    for (const int host : with_link_down)
+      kernel +=
+          fmt::format("2026-03-27T14:55:00 node{} kernel: mlx5_core 0000:18:00.0 eth1: Link down\n", host);
     std::string log;
     for (const auto& [host, peer, second] : losses) {
       log += fmt::format(
@@ -70,7 +75,8 @@ class MapsWithoutHosts : public ::testing::Test {
           "node{}<37948> with status=12 opcode=0 len=0 vendor err 129 (Send) hca mlx5_0\n",
           second, host, peer);
     }
-    return mndiag({"attribute", file("job.out", log), "--topology", three_leaves()}).json;
+    return mndiag({"attribute", file("job.out", log), file("kern.log", kernel), "--topology", three_leaves()})
+        .json;
   }
 
  private:
@@ -94,6 +100,12 @@ TEST_F(MapsWithoutHosts, HostsThatLoseTheirPeersTogetherPointAtTheirSwitch) {
   EXPECT_EQ(found["domain"], "network");
   EXPECT_EQ(found["root_cause"]["action"], "none");
   EXPECT_THAT(found["nodes"], IsEmpty());
+}
+
+TEST_F(MapsWithoutHosts, LinksThatGoDownTogetherOutweighTheHostThatMostPeersName) {
+  const Json found = attribute({{1, 3, 4}, {5, 3, 4}, {6, 3, 5}}, {3, 4});
+  EXPECT_EQ(json_text(found["parts"]), R"(["leaf2"])") << found;
+  EXPECT_EQ(json_text(attribute({{1, 3, 4}, {5, 3, 4}, {6, 3, 5}}, {3})["nodes"]), R"(["node3"])");
 }
 
 TEST_F(MapsWithoutHosts, NoSwitchIsBlamedForOneHostOrForAJobThatIsAllBehindIt) {

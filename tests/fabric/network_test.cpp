@@ -136,6 +136,17 @@ TEST_F(OnLeavesAndSpines, SlurmsMapARackFileAndAMinimumNameTheLeafToo) {
   EXPECT_THAT(strict.devices("Fail"), IsEmpty());
 }
 
+TEST_F(OnLeavesAndSpines, OtherNetworksInTheListDoNotKeepTheUplinksFromBeingTested) {
+  start_network("fixed");
+  on("head",
+     "for n in 1 2 3 4 5 6 7 8; do echo node0$n,bmc,oob,$n,1G; echo node0$n,eth0,office,$n,1G; done "
+     ">>/home/labuser/cables.csv");
+  const Result result = run();
+  EXPECT_EQ(result.json["status"], "Pass") << result;
+  EXPECT_THAT(result.measurements("full_uplinks_retest"), Not(IsEmpty()));
+  EXPECT_THAT(json_text(result.json["coverage"]["waived"]), HasSubstr("no transfer crossed 16 cables"));
+}
+
 TEST_F(OnLeavesAndSpines, TrafficThatMissesTheMapPassesNobody) {
   start_network("fixed");
   const Result result = run({"--env", "OMPI_MCA_btl_tcp_if_include=eth0"});

@@ -1,4 +1,5 @@
 #include "results/model/text.hpp"
+#include "results/topology/map_files.hpp"
 #include "results/triage/gpu_nic.hpp"
 #include "results/triage/physical.hpp"
 #include "results/triage/run_findings.hpp"
@@ -50,6 +51,26 @@ TEST_F(PassiveLayers, ADownRailIsNamedOnceAndLeavesItsGpuFarFromAnAdapter) {
   EXPECT_EQ(physical().reason, "node02: port mlx5_1:1 is DOWN (Polling), and is up on 2 other hosts");
   EXPECT_THAT(gpu_nic().reason,
               HasSubstr("node02: the nearest active adapter of GPU 1 is on another NUMA node"));
+}
+
+TEST_F(PassiveLayers, PortsThatAreDownOnAllTheHostsOfALeafAreThatLeafsFault) {
+  hosts = recorded_hosts(4);
+  for (auto& host : hosts) host.inventory.port_names = {{"mlx5_0:1"}, {"mlx5_1:1"}};
+  const auto findings_by = [&](const std::string& cables) {
+    triage::Examination layer(triage::Layer::physical);
+    triage::examine_ports_by_map(hosts, topology::parse_map({"map", cables}, {}), layer);
+    return layer.conclude().findings;
+  };
+  const std::string live = "node01,mlx5_1,leaf1,1\nnode02,mlx5_1,leaf1,2\n";
+  const std::string saved = live + "node03,mlx5_1,leaf2,1\nnode04,mlx5_1,leaf2,2\n";
+  change_host(hosts[2], recording("down-rail.sysfs"));
+  EXPECT_TRUE(findings_by(saved).at(0).convicts());
+
+  change_host(hosts[3], recording("down-rail.sysfs"));
+  ASSERT_THAT(findings_by(saved), SizeIs(1));
+  EXPECT_EQ(findings_by(saved)[0].message, "leaf2: its ports to node[03-04] are all down");
+  EXPECT_FALSE(findings_by(saved)[0].convicts());
+  EXPECT_TRUE(findings_by(live).at(0).is_among_switches());
 }
 
 TEST_F(PassiveLayers, APortThatIsDownEverywhereFailsOnlyAgainstAKnownGoodHost) {

@@ -17,6 +17,19 @@
 namespace mndiag::agent {
 namespace {
 
+// A warning is written at once, and so may land in the middle of a buffered line.
+std::string with_warnings_last(std::string_view output) {
+  std::string text;
+  std::string warnings;
+  for (std::size_t at = 0; (at = output.find("ibwarn: ")) != std::string_view::npos;) {
+    const std::size_t end = std::min(output.find('\n', at), output.size() - 1) + 1;
+    text += output.substr(0, at);
+    warnings += output.substr(at, end - at);
+    output.remove_prefix(end);
+  }
+  return fmt::format("{}{}\n{}\n", text, output, warnings);
+}
+
 class FabricReader {
  public:
   explicit FabricReader(FabricQuestion question) : question_(std::move(question)) {}
@@ -49,9 +62,7 @@ class FabricReader {
     // The site's thresholds would hide the first errors.
     const std::string counters =
         output_of({"ibqueryerrors", "--skip-sl", "--threshold-file", "/dev/null"}, port, "## Summary");
-    if (contains(counters, "PMA query failures"))
-      gaps_.emplace_back("some ports did not give their counters");
-    has_all_counters_ &= !counters.empty() && !contains(counters, "PMA query failures");
+    has_all_counters_ &= !counters.empty();
     text_ += counters;
   }
 
@@ -68,7 +79,7 @@ class FabricReader {
     arguments.insert(arguments.end(), port.begin(), port.end());
     os::Captured captured =
         os::run_and_capture({.arguments = arguments}, std::chrono::seconds(60), topology::most_map_bytes);
-    if (captured.status && contains(captured.output, mark)) return std::move(captured.output) + "\n";
+    if (captured.status && contains(captured.output, mark)) return with_warnings_last(captured.output);
     gaps_.push_back(captured.status
                         ? fmt::format("{} failed: {}", name, transport::last_words_of(captured.output))
                         : name + " did not end within 60 s");

@@ -72,7 +72,7 @@ std::vector<Finding> check_health(run::Fleet& fleet, const std::vector<checks::S
     choose_rails(inventory.nccl_setting("NCCL_IB_HCA"), hosts.back().hardware.rdma_ports);
   }
   triage::Examination physical(triage::Layer::physical, request.criteria, request.expect.backend);
-  triage::examine_ports(hosts, physical);
+  triage::examine_ports_by_map(hosts, request.topology, physical);
   if (request.expect.backend == Backend::cuda) triage::examine_gpus(hosts, physical);
   return physical.conclude().findings;
 }

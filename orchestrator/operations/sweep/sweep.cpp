@@ -122,7 +122,7 @@ class Sweep {
       std::ranges::copy(held_.not_held, std::back_inserter(found.problems));
       take_map(fleet, found.hosts);
       census_ = take_census(request_.grouping(), found.hosts, std::move(found.problems));
-      if (request_.qualifies()) health_ = check_health(fleet, found.hosts, census_, run);
+      if (request_.qualifies()) health_ = check_health(fleet, found.hosts, census_, request_.run);
       if (request_.qualifies()) surveyed_ = std::move(found.hosts);
     } catch (const OutOfTime&) {
       census_ = take_census(request_.grouping(), {}, held_.not_held);

@@ -62,6 +62,7 @@ SomeHosts measure_fabric(TriageState& work, SomeHosts hosts) {
                                              .backend = backend,
                                              .parameters = {"time_to_run=5"},
                                              .hosts = able});
+  work.discovered_map = report.topology;
   std::ranges::copy(report.notices, std::back_inserter(work.result.notices));
   if (report.coverage.measured > 0) work.of(Layer::transport).checked(what);
   for (const auto& finding : report.findings) {

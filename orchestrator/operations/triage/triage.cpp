@@ -109,8 +109,9 @@ void examine_readings(TriageState& work) {
     }
   }
   examine_scope(work.hosts, work.request.run.expect.allow_mixed, work.of(Layer::scope));
-  for (const auto examine : {examine_ports, examine_gpus, examine_counters})
-    examine(work.hosts, work.of(Layer::physical));
+  const Topology& given = work.request.run.topology;
+  examine_ports_by_map(work.hosts, given.empty() ? work.discovered_map : given, work.of(Layer::physical));
+  for (const auto examine : {examine_gpus, examine_counters}) examine(work.hosts, work.of(Layer::physical));
   examine_gpu_nic(work.hosts, work.rail_transfers, work.of(Layer::gpu_nic));
   work.result.differences = differences_among(work.hosts);
 }

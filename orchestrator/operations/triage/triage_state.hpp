@@ -22,6 +22,7 @@ struct TriageState {
   std::optional<TriageArchive> archive;
   std::optional<HostSampler> sampler;
   std::vector<RailTransfer> rail_transfers;
+  Topology discovered_map;
 
   Examination& of(Layer layer) { return examinations.at(static_cast<std::size_t>(layer)); }
 

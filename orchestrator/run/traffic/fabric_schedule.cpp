@@ -71,6 +71,10 @@ std::vector<ScheduledCase> schedule_fabric_retests(const Plan& plan, bool keeps_
   topology::Paths paths(graph);
   const verdicts::FabricTrials first = verdicts::fabric_trials_of(plan, transfers);
   Seating seating(first.adapters);
+  // The ranks have used other adapters than was expected, so the rounds may have missed their uplinks.
+  if (seating.adapters != Seating(topology::adapters_by_rank(plan, {})).adapters &&
+      !localisation::cables_not_crossed(paths, first.trials).empty())
+    return seating.cases_of(topology::plan_rounds(paths, {seating.adapters, keeps_to_rails}), {});
   topology::Doubts doubts = localisation::doubts_in_fabric(paths, first.trials, first.least_loss);
 
   const auto seated = [&](int one, int other) {

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "orchestrator/run/traffic/fabric_schedule.hpp"
+#include "results/model/text.hpp"
+#include "results/topology/hosts.hpp"
 #include "results/verdicts/laggards.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
@@ -101,6 +103,13 @@ std::vector<ScheduledCase> schedule_cases(const Plan& plan, const TrafficSetting
   if (settings.uses_map) {
     auto cases = sized_for_fabric(schedule_fabric(plan, keeps_to_rails), settings, routing, false);
     if (cases.empty()) emit(0, record::Waived{"fabric", "it needs two hosts that the map joins"});
+    if (const auto islands = topology::islands_of(plan.topology); !islands.empty()) {
+      const std::string gap =
+          "the map has no cable between these, so no transfer went from one to another: " +
+          join(islands, "; ");
+      emit(0, record::Waived{"fabric", gap});
+      emit(0, record::Notice{"T" + gap.substr(1), true});
+    }
     return cases;
   }
   catalogue::Layout layout;

@@ -40,12 +40,12 @@ void describe(std::int64_t seed, const char* what, const Fabric& fabric, const F
              design.pods, name_of(design.routes), design.noise);
   for (const auto& fault : fabric.faults)
     fmt::print("  planted: {} at {:.2f}\n", name_of_part(fabric, fault.part), fault.share);
-  for (std::size_t at = 0; at < std::min<std::size_t>(diagnosis.causes.size(), 6); ++at) {
+  for (std::size_t at = 0; at < std::min<std::size_t>(diagnosis.causes.size(), 4); ++at) {
     const auto& cause = diagnosis.causes[at];
     std::vector<std::string> names;
     for (const auto& part : cause.candidates) names.push_back(name_of_part(fabric, part));
-    fmt::print("  named: {:.100} at {:.2f}, from {} trials\n", join(names, "; "),
-               cause.slow ? cause.ratio : 0, cause.trials.size());
+    fmt::print("  named: {:.70} at {:.2f}, from {} trials\n", join(names, "; "), cause.slow ? cause.ratio : 0,
+               cause.trials.size());
   }
 }
 
@@ -54,10 +54,6 @@ void add_case(Tally& tally, std::int64_t seed, std::optional<Routes> routes) {
   const FabricDiagnosis diagnosis = diagnose(fabric);
   const FabricScore result = score(fabric, diagnosis.causes);
   ++tally.cases;
-  if (getenv("V"))
-    fmt::print(stderr, "{} n={} {} pods={} rounds={} nc={} {:.2f} clock={:.1f}\n", seed, fabric.adapters(),
-               name_of(fabric.design.routes), fabric.design.pods, diagnosis.rounds,
-               diagnosis.cables_not_crossed, diagnosis.seconds, clock() / 1e6);
   tally.healthy_blamed += result.healthy_blamed;
   tally.with_cables_not_crossed += diagnosis.cables_not_crossed > 0 ? 1 : 0;
   tally.most_rounds = std::max(tally.most_rounds, diagnosis.rounds);

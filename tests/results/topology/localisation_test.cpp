@@ -52,6 +52,18 @@ TEST_P(EachRouting, ADeadUplink) { expect_named({{Scope::cable, fabric.uplink(5,
 TEST_P(EachRouting, ADeadSpine) { expect_named({{Scope::switch_, fabric.spine(1, 2)}, 0}); }
 TEST_P(EachRouting, ADeadCoreSwitch) { expect_named({{Scope::switch_, fabric.core(6)}, 0}); }
 
+// Two thirds of the transfers between leaves are then slow, and there are few of them.
+TEST_P(EachRouting, OneLeafOfThreeAndAllTheSpines) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    Fabric small({.hosts = 9, .hosts_on_a_leaf = 3, .uplinks = 2, .routes = GetParam(), .noise = 0.1});
+    small.random.seed(seed);
+    small.plant({{Scope::switch_, small.leaf(2), true}, 0.15});
+    EXPECT_TRUE(score(small, diagnose(small).causes).exact) << seed;
+    for (const int spine : {0, 1}) small.plant({{Scope::switch_, small.spine(0, spine)}, 0.1});
+    EXPECT_THAT(diagnose(small).causes, ::testing::Not(IsEmpty())) << seed;
+  }
+}
+
 TEST(Fabrics, RoundsDoNotGrowWithTheHosts) {
   Fabric large({.hosts = 1024,
                 .rails = 8,
@@ -76,6 +88,21 @@ TEST(Fabrics, RoundsDoNotGrowWithTheHosts) {
   }
 }
 
+TEST(Fabrics, CollisionsOnHashedRoutesAreNoFault) {
+  for (const int hosts_on_a_leaf : {2, 4, 8}) {
+    for (const int pods : {1, 4}) {
+      Fabric fabric({.hosts = 16 * hosts_on_a_leaf,
+                     .hosts_on_a_leaf = hosts_on_a_leaf,
+                     .uplinks = std::min(hosts_on_a_leaf, 4),
+                     .pods = pods,
+                     .pod_uplinks = pods > 1 ? 2 : 0,
+                     .routes = Routes::hashed});
+      EXPECT_THAT(diagnose(fabric).causes, IsEmpty())
+          << hosts_on_a_leaf << " hosts on a leaf, " << pods << " pods";
+    }
+  }
+}
+
 TEST(Fabrics, TwoLeavesCannotBeToldApart) {
   Fabric fabric({.hosts = 8, .routes = Routes::adaptive});
   fabric.plant({{Scope::switch_, fabric.leaf(0), true}, 0.3});
@@ -83,6 +110,27 @@ TEST(Fabrics, TwoLeavesCannotBeToldApart) {
   ASSERT_THAT(causes, SizeIs(1));
   EXPECT_TRUE(causes[0].is_by_design);
   EXPECT_THAT(causes[0].candidates, SizeIs(2 + 4));  // With the spines.
+}
+
+TEST(Fabrics, ARailThatIsSlowOnAllTheHostsOfSlurmsSwitchIsThatSwitch) {
+  Fabric fabric({.hosts = 16, .rails = 2, .routes = Routes::adaptive});
+  fabric.plant({{Scope::switch_, fabric.leaf(3)}, 0.3});
+  Topology coarse = fabric.map;
+  coarse.source = MapSource::slurm;
+  coarse.cables.resize(fabric.adapters());
+  for (Cable& cable : coarse.cables) cable = {cable.from, fabric.leaf((cable.to - fabric.leaf(0)) / 2 * 2)};
+  for (int leaf = 0; leaf < fabric.leaves(); leaf += 2)
+    coarse.cables.push_back({.from = fabric.leaf(leaf), .to = fabric.spine(0, 0), .is_trunk = true});
+  const topology::Graph graph(coarse);
+  topology::Paths paths(graph);
+  std::vector<int> adapters(fabric.adapters());
+  std::iota(adapters.begin(), adapters.end(), 0);
+  std::vector<localisation::FabricTrial> trials;
+  for (int number = 0; const auto& round : topology::plan_rounds(paths, {adapters}))
+    fabric.run(round, number++, false, trials);
+  const auto causes = localisation::localise_in_fabric(paths, trials, 0);
+  ASSERT_THAT(causes, SizeIs(1));
+  EXPECT_THAT(causes[0].candidates, ElementsAre(localisation::FabricPart{Scope::switch_, fabric.leaf(2)}));
 }
 
 // As the coordinator records a run, with one CPU on each host.

@@ -8,6 +8,7 @@
 #include "results/model/text.hpp"
 #include "results/rendering/csv.hpp"
 #include "results/topology/cable_checks.hpp"
+#include "results/topology/comparison.hpp"
 #include "results/topology/hosts.hpp"
 #include "results/topology/map_files.hpp"
 #include "results/topology/paths.hpp"
@@ -74,6 +75,83 @@ TEST(Maps, TheSwitchesReadingsAreTiedToCables) {
                   "leaf2 port 5, cable to spine1 port 2: it runs at 1xSDR, and its peers at 4xSDR"));
 }
 
+Topology live_map(const std::string& text) {
+  Topology map = parse_infiniband(text);
+  map.is_live = true;
+  map.counter_readings = 1;
+  return map;
+}
+
+// Without the nodes whose names have one of these.
+Topology without(const Topology& map, const std::vector<std::string>& names) {
+  std::vector<bool> kept;
+  for (const auto& node : map.nodes)
+    kept.push_back(
+        std::ranges::none_of(names, [&](const std::string& name) { return contains(node.name, name); }));
+  return with_only(map, kept);
+}
+
+TEST(Maps, APortThatGivesNoCountersHidesOnlyItsOwn) {
+  const std::string failure =
+      "ibwarn: [9] print_errors: IB_GSI_PORT_COUNTERS query failed on {}, Lid {} port 255\n";
+  const auto after = [&](const std::string& warning) {
+    Topology map = live_map(captured("ibnetdiscover") + warning);
+    note_later_reading(map, live_map(captured("ibnetdiscover") + captured("ibqueryerrors")));
+    return messages_about(map).at(0);
+  };
+  EXPECT_THAT(after(fmt::format(fmt::runtime(failure), "leaf3", 4)), HasSubstr("symbol_error rose by 500"));
+  EXPECT_THAT(after(fmt::format(fmt::runtime(failure), "leaf4", 6)),
+              HasSubstr("symbol_error was already 500"));
+}
+
+TEST(Maps, AReadingFromAHostThatIsCutOffTakesNoCableDown) {
+  const Topology whole = without(live_map(captured("ibnetdiscover")), {"leaf2", "node03", "node04"});
+  Topology map = whole;
+  note_later_reading(map, without(whole, {"spine", "leaf3", "leaf4"}));
+  EXPECT_THAT(messages_about(map), IsEmpty());
+  note_later_reading(map = whole, without(whole, {"spine2"}));
+  EXPECT_THAT(messages_about(map),
+              ElementsAre("spine2: the switch went down under the load with its 3 cables"));
+}
+
+TEST(Maps, ALeafThatIsGoneNamesItsHosts) {
+  const Topology saved = parse_infiniband(captured("ibnetdiscover"));
+  const Topology map =
+      *compare_with_saved(without(live_map(captured("ibnetdiscover")), {"leaf2", "node03", "node04"}), saved);
+  const auto faults = check_cables(Graph(map));
+  ASSERT_EQ(faults.size(), 1);
+  EXPECT_THAT(faults[0].finding.parts, ElementsAre("leaf2"));
+  EXPECT_THAT(faults[0].hosts, ElementsAre("node03", "node04"));
+}
+
+TEST(Maps, APortThatIsDownIsMissedInALiveMapThatHasItOnTheOtherHosts) {
+  std::vector<PlannedHost> hosts{{"node05"}, {"node06"}, {"node07"}};
+  for (auto& host : hosts) host.inventory.port_names = {{"mlx5_0:1"}, {"mlx5_9:1"}};
+  std::vector<std::string> notices;
+  Topology map = adapters_of_hosts(without(live_map(captured("ibnetdiscover")), {"node06"}), hosts, notices);
+  add_dead_adapters(map, hosts);
+  EXPECT_THAT(messages_about(between_adapters(map)),
+              ElementsAre("node06 mlx5_0: it is down, and is up on the other hosts"));
+}
+
+TEST(Maps, ASlowerSubnetOrLeafMayBeTheDesign) {
+  const auto severities = [](const std::string& slower, bool is_saved) {
+    Topology map = map_in(
+        "node01,mlx5_0,a,1,NDR\nnode02,mlx5_0,b,1,NDR\na,8,s,1,NDR\na,9,s,2,NDR\nb,8,s,3,NDR\nb,9,s,4,NDR\n" +
+        slower);
+    map.is_live = true;
+    map.has_saved_rates = is_saved;
+    std::vector<Severity> found;
+    for (const auto& fault : check_cables(Graph(map))) found.push_back(fault.finding.severity);
+    return found;
+  };
+  EXPECT_THAT(severities("node01,mlx5_1,store,1,HDR\nstore,9,top,1,HDR\n", false), IsEmpty());
+  const std::string leaf = "node03,mlx5_0,c,1,NDR\nc,8,s,5,HDR\n";
+  EXPECT_THAT(severities(leaf + "c,9,s,6,NDR\n", false), ElementsAre(Severity::error));
+  EXPECT_THAT(severities(leaf + "c,9,s,6,HDR\n", false), ElementsAre(Severity::warning, Severity::warning));
+  EXPECT_THAT(severities(leaf + "c,9,s,6,HDR\n", true), IsEmpty());
+}
+
 TEST(Maps, UnnamedSwitchesAndAdaptersAreKnownByTheirGuids) {
   std::string text = captured("ibnetdiscover");
   for (const auto& [old, description] :
@@ -118,6 +196,9 @@ TEST(Maps, ACableListMayBeKeptInManyWays) {
           "Label\tA-side rack\tA-side host\tA-side port\tZ-side host\tZ-side port\tCable type\tRate\n"
           "c1\tr1\tleaf1\tswp1\tnode01\teth1\tDAC\t400 Gb/s\nc2\tr1\tleaf1\tswp9\tspine1\tswp1\tAOC\t800000\n"
           "c2\tr2\tSPINE1\tswp1\tLeaf1\tSWP9\tAOC\t800000\n",
+          "side_a_device,side_a_type,side_a_name,side_b_device,side_b_type,side_b_name,speed\n"
+          "node01,dcim.interface,eth1,leaf1,dcim.interface,swp1,400G\nleaf1,dcim.interface,swp9,spine1,dcim."
+          "interface,swp1,800G\n",
           "# device port peer peer_port speed\nnode01 eth1 leaf1 swp1 NDR400\nleaf1 swp9 spine1 swp1 4xXDR\n",
       }) {
     SCOPED_TRACE(text);
@@ -129,22 +210,31 @@ TEST(Maps, ACableListMayBeKeptInManyWays) {
 }
 
 TEST(Maps, HostsThatAreNotInTheRunAreNotTakenForSwitches) {
-  for (const auto& node : map_in("node01,eth1,leaf1,1\nnode77,eth1,leaf1,2\nstore,mlx5_0,leaf1,3\n").nodes)
+  for (const auto& node :
+       map_in("node01,eth1,leaf1,1\nnode77,eth1,leaf1,2\nstore,mlx5_0,leaf1,IB1/3\n").nodes)
     EXPECT_EQ(node.is_switch(), node.name == "leaf1") << node.name;
+}
+
+TEST(Maps, LeavesThatNoCableJoinsAreToldFromSeparateRails) {
+  EXPECT_THAT(islands_of(map_in("node01,eth1,a,1\nnode02,eth1,a,2\nnode03,eth1,b,1\n")),
+              ElementsAre("node03", "node[01-02]"));
+  EXPECT_THAT(islands_of(map_in("node01,eth1,a,1\nnode02,eth1,a,2\nnode01,eth2,b,1\nnode02,eth2,b,2\n")),
+              IsEmpty());
 }
 
 TEST(Maps, WhatCannotBeUsedIsRefusedWithItsCause) {
   const std::string discovered = captured("ibnetdiscover");
-  for (const auto& [text, cause] :
-       Dictionary{{"", "it has no cable"},
-                  {"node01,eth1,leaf1\n", "line 1: 'node01,eth1,leaf1' has 3 columns, and no heading"},
-                  {"node01,eth1,leaf1,1\nnode02,eth1,leaf1,1\n",
-                   "line 2: 'leaf1 port 1' has a cable already: node01 eth1"},
-                  {"node01,eth1,leaf1,1,fast\n", "'fast' is not a speed"},
-                  {"SwitchName=top Switches=s0\n", "'s0' is under 'top', but has no line of its own"},
-                  {"SwitchName=s0 Nodes=n[1-99999999]\n", "line 1: "},
-                  {"---\n- topology: a\n  tree:\n", "topology.yaml"},
-                  {discovered.substr(0, discovered.find("\nvendid", 600)), "it is cut short"}}) {
+  for (const auto& [text, cause] : Dictionary{
+           {"", "it has no cable"},
+           {"node01,eth1,leaf1\n", "line 1: 'node01,eth1,leaf1' has 3 columns, and no heading"},
+           {"node01,eth1,leaf1,1\nnode02,eth1,leaf1,1\n",
+            "line 2: 'leaf1 port 1' has a cable already: node01 eth1"},
+           {"node01,eth1,leaf1,1,fast\n", "'fast' is not a speed"},
+           {discovered.substr(0, discovered.find("caguid")), "it ends before the lines of the adapters"},
+           {"SwitchName=top Switches=s0\n", "'s0' is under 'top', but has no line of its own"},
+           {"SwitchName=s0 Nodes=n[1-99999999]\n", "line 1: "},
+           {"---\n- topology: a\n  tree:\n", "topology.yaml"},
+           {discovered.substr(0, discovered.find("\nvendid", 600)), "it is cut short"}}) {
     EXPECT_THAT(usage_error_of([&text = text] { map_in(text); }), HasSubstr(cause));
   }
 }
@@ -168,7 +258,7 @@ TEST(Maps, AnAdapterOnTheLeafOfAnotherRailIsNamed) {
 TEST(Maps, NcclsLogSaysWhichAdaptersItsConnectionsUse) {
   Transport transport;
   for (const char* line :
-       {"NCCL INFO NET/IB : Using [0]mlx5_0:1/IB [1]mlx5_3:1/RoCE [RO]; OOB eth0:10.0.0.1<0>",
+       {"NCCL INFO NET/IB : Using [0]mlx5_0:1/IB [1]mlx5_3:1:3:0/RoCE [RO]; OOB eth0:10.0.0.1<0>",
         "NCCL INFO Channel 00/1 : 0[3] -> 1[3] [send] via NET/IB/1/GDRDMA/Shared",
         "NCCL INFO Channel 01/1 : 1[3] -> 0[3] [receive] via NET/IB/1",
         "NCCL INFO Channel 02/1 : 0[3] -> 1[3] [send] via NET/IB/0(2)/GDRDMA"})

@@ -257,6 +257,13 @@ bool hides(const Fabric& fabric, const FabricPart& first, const FabricPart& seco
 bool is_clear(const Fabric& fabric, const FabricFault& fault) {
   const Blur blur = blur_of(fabric, fault.part);
   const double left = fault.share == 0 ? 0 : 1 - (1 - fault.share) / blur.cables;
+  // Faults of all the spines are one of the whole level.
+  const auto faulty_spines = std::ranges::count_if(fabric.faults, [&](const FabricFault& other) {
+    return other.part.scope == Scope::switch_ && other.part.number >= fabric.spine(0, 0);
+  });
+  if (fault.part.scope == Scope::switch_ && fault.part.number >= fabric.spine(0, 0) &&
+      fabric.design.pods == 1 && faulty_spines == fabric.spines_in_a_pod())
+    return false;
   return left < std::exp(-5 * fabric.design.noise) && (blur.has_peers || left < 0.5) &&
          std::ranges::none_of(fabric.faults, [&](const FabricFault& other) {
            return &other != &fault && hides(fabric, other.part, fault.part);
@@ -319,8 +326,12 @@ FabricScore score(const Fabric& fabric, const std::vector<localisation::FabricCa
     }
     const bool is_right = std::ranges::any_of(fabric.faults, [&](const FabricFault& fault) {
       const Names wanted = blur_of(fabric, fault.part).parts;
-      return names.empty() || names.contains({fault.part.scope, fault.part.number}) ||
-             std::ranges::includes(names, wanted);
+      const auto is_among_its_cables = [&](const FabricPart& part) {
+        return part.scope == Scope::cable &&
+               std::ranges::count(fabric.cables_of(fault.part), part.number) > 0;
+      };
+      return names.empty() || std::ranges::any_of(cause.candidates, is_among_its_cables) ||
+             names.contains({fault.part.scope, fault.part.number}) || std::ranges::includes(names, wanted);
     });
     result.healthy_blamed += is_right ? 0 : 1;
   }
