@@ -33,14 +33,12 @@ class FabricSearch {
         evidence_(paths, trials, least_loss),
         explained_(evidence_.passages.size()) {
     cover(charge_to_report);
-    std::vector<bool> at_hosts(explained_.size());
+    std::vector<bool> not_by_hashing(explained_.size());
     for (const Found& one : found_) {
-      if (std::ranges::none_of(one.cause.cables,
-                               [&](int cable) { return graph_.level(graph_.lower_end(cable)) == 0; }))
-        continue;
-      for (const auto position : one.explained) at_hosts[position] = true;
+      if (may_be_hashing(one)) continue;
+      for (const auto position : one.explained) not_by_hashing[position] = true;
     }
-    evidence_.grade_again(explained_, at_hosts);
+    evidence_.grade_again(explained_, not_by_hashing);
     cover(charge);
   }
 
@@ -84,6 +82,18 @@ class FabricSearch {
   }
 
  private:
+  // Collisions spare a host's cable, and a transfer that has its way to itself.
+  [[nodiscard]] bool may_be_hashing(const Found& one) const {
+    constexpr std::ptrdiff_t enough = 3;
+    const auto crawled_alone = [&](auto position) {
+      return !evidence_.passages[position].is_contended &&
+             evidence_.observations[position].deficit > beyond_any_noise;
+    };
+    return std::ranges::count_if(one.explained, crawled_alone) < enough &&
+           std::ranges::none_of(one.cause.cables,
+                                [&](int cable) { return graph_.level(graph_.lower_end(cable)) == 0; });
+  }
+
   // A pair that failed measured no other cable on its way, and left the uplinks less than full.
   void doubt_what_failures_hid(std::set<int>& cables, std::set<int>& full_levels) const {
     constexpr int enough = 2;
@@ -109,9 +119,36 @@ class FabricSearch {
     found_.clear();
     explained_.assign(explained_.size(), false);
     add_cover(suspects);
+    discount_erratic_uplinks(suspects);
     suspects.turn_to_hidden_routes(explained_);
     add_cover(suspects);
     merge_explanations(graph_, suspects, evidence_, found_);
+  }
+
+  // A lossy uplink leaves a transfer any rate at all, and some of those fit a steady fault of a sound part.
+  // So
+  // a cause must stand without the trials that may have met it.
+  void discount_erratic_uplinks(const FabricSuspects& suspects) {
+    constexpr std::size_t most_tried = 4;
+    std::vector<std::size_t> erratic = suspects.erratic_uplinks(std::vector<bool>(explained_.size()));
+    erratic.resize(std::min(erratic.size(), most_tried));
+    for (const std::size_t uplinks : erratic) {
+      const std::vector<bool> passes = suspects.trials_through(uplinks);
+      std::vector<Found> standing;
+      std::vector<bool> explained(explained_.size());
+      for (const Found& one : found_) {
+        if (std::ranges::any_of(one.explained, [&](auto position) { return passes[position]; }) &&
+            suspects.fit(one.suspect, passes).net_gain <= 0)
+          continue;
+        for (const auto position : one.explained) explained[position] = true;
+        standing.push_back(one);
+      }
+      if (standing.size() == found_.size() ||
+          std::ranges::count(suspects.erratic_uplinks(explained), uplinks) == 0)
+        continue;
+      found_ = std::move(standing);
+      explained_ = std::move(explained);
+    }
   }
 
   void add_cover(const FabricSuspects& suspects) {

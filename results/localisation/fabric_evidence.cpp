@@ -22,7 +22,6 @@ constexpr double share_of_design = 0.6;
 // However transfers are hashed, no more than this many meet on one cable beyond their fair share.
 constexpr int most_collisions = 6;
 constexpr std::size_t fewest_for_a_baseline = 3;
-constexpr double beyond_any_noise = 0.9;  // Two fifths of the rate.
 
 // By the deciles, which see a second cluster that the median's deviation would pass over.
 Baseline centre_and_width(std::vector<double> rates) {
@@ -162,19 +161,18 @@ std::vector<double> FabricEvidence::rates_of(const Group& group, const std::vect
   return rates;
 }
 
-void FabricEvidence::grade_again(std::vector<bool> explained, std::vector<bool> at_hosts) {
+void FabricEvidence::grade_again(std::vector<bool> explained, std::vector<bool> not_by_hashing) {
   // However many there are, these must not become the noise.
-
   for (std::size_t position = 0; position < explained.size(); ++position) {
     if (passages[position].stands_out && observations[position].deficit > beyond_any_noise)
-      explained[position] = at_hosts[position] = true;
+      explained[position] = not_by_hashing[position] = true;
   }
   for (Group& group : groups_) {
     std::vector<double> rates = rates_of(group, explained);
     if (rates.size() > fewest_for_a_baseline && !group.is_by_design)
       group.normal = centre_and_width(std::move(rates));
   }
-  for (int level = 2; level <= graph_.depth(); ++level) allow_for_hashing(level, at_hosts);
+  for (int level = 2; level <= graph_.depth(); ++level) allow_for_hashing(level, not_by_hashing);
   grade();
 }
 

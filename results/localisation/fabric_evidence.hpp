@@ -14,6 +14,9 @@ inline constexpr double deficit_of_a_failure = 100;
 // In spreads: noise does not go so far.
 inline constexpr double beyond_noise = 4.5;
 
+// As a deficit: two fifths of the rate.
+inline constexpr double beyond_any_noise = 0.9;
+
 struct Crossing {
   int segment = 0;
   float limit = 0;  // The trial's share of the segment, in units of the fastest adapter.
@@ -45,8 +48,8 @@ class FabricEvidence {
   FabricEvidence(topology::Paths& paths, std::span<const FabricTrial> trials, double least_loss);
 
   // Takes the trials that are not `explained` for normal. Transfers that share hashed routes vary widely on a
-  // sound fabric, which shows once those are left out that a fault `at_hosts` explains.
-  void grade_again(std::vector<bool> explained, std::vector<bool> at_hosts);
+  // sound fabric, which shows once those are left out that are slow, and `not_by_hashing`.
+  void grade_again(std::vector<bool> explained, std::vector<bool> not_by_hashing);
 
   // In the same order, that of the trials that have a path and a result.
   GradedTrials observations;

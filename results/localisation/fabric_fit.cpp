@@ -121,15 +121,44 @@ Fit FabricSuspects::fit_partial(const Suspect& suspect, const std::vector<bool>&
   const double typical = median(std::move(deficits));
   const auto normal = static_cast<double>(std::ranges::count_if(suspect.members, [&](Member member) {
     const Passage& passage = evidence_.passages[member.position];
+    const double deficit = evidence_.observations[member.position].deficit;
+    const bool has_only_collided = is_hidden && !passage.stands_out && deficit < typical / 3;
     return member.is_hidden == is_hidden && !passage.is_repeat &&
-           evidence_.observations[member.position].deficit < passage.least_deficit &&
-           (!passage.is_contended || typical > 2 * passage.bad_luck);
+           (deficit < passage.least_deficit || has_only_collided) &&
+           (!passage.is_contended || typical > passage.bad_luck + beyond_any_noise / 2);
   }));
   if (!is_hidden && (odd < least_odd_pairs_of_a_cable || odd < normal)) return {};
   fit.share = std::clamp(std::max(odd, 1.0) / (std::max(odd, 1.0) + normal),
                          is_hidden ? 1 / static_cast<double>(suspect.choices) : 0, 0.9);
   fit.gain += odd * std::log(fit.share) + normal * std::log(1 - fit.share);
   return fit;
+}
+
+std::vector<std::size_t> FabricSuspects::erratic_uplinks(const std::vector<bool>& explained) const {
+  constexpr std::size_t fewest_of_each = 2;
+  std::vector<std::size_t> erratic;
+  std::vector<std::size_t> crawling(suspects_.size());
+  for (std::size_t number = 0; number < suspects_.size(); ++number) {
+    const Suspect& suspect = suspects_[number];
+    if (suspect.site.kind != FabricSite::uplinks || suspect.choices == 1) continue;
+    std::vector<double> losses;
+    for (const Member member : suspect.members) {
+      const double deficit = evidence_.observations[member.position].deficit;
+      if (evidence_.passages[member.position].stands_out && !explained[member.position] &&
+          deficit > beyond_any_noise && deficit < deficit_of_a_failure)
+        losses.push_back(deficit + member.headroom);
+    }
+    crawling[number] = losses.size();
+    if (losses.size() < fewest_of_each) continue;
+    const double loss = median(std::move(losses));
+    const std::size_t spared = std::ranges::count_if(suspect.members, [&](Member member) {
+      const double expected = loss - member.headroom;
+      return expected > beyond_any_noise && evidence_.observations[member.position].deficit < expected / 4;
+    });
+    if (spared >= fewest_of_each) erratic.push_back(number);
+  }
+  std::ranges::stable_sort(erratic, std::greater(), [&](std::size_t number) { return crawling[number]; });
+  return erratic;
 }
 
 Fit FabricSuspects::fit(std::size_t suspect, const std::vector<bool>& taken) const {

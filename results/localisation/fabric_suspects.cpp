@@ -124,6 +124,12 @@ std::vector<std::size_t> FabricSuspects::on_path_of(std::uint32_t position) cons
   return found;
 }
 
+std::vector<bool> FabricSuspects::trials_through(std::size_t suspect) const {
+  std::vector<bool> passes(evidence_.passages.size());
+  for (const Member member : suspects_[suspect].members) passes[member.position] = true;
+  return passes;
+}
+
 // When all of a switch's uplinks are at fault, the part is the switch.
 std::vector<FabricPart> FabricSuspects::parts_of(std::size_t suspect, bool is_partial) const {
   const FabricSite& site = suspects_[suspect].site;

@@ -37,6 +37,12 @@ class FabricSuspects final : public Lineup {
   // not `explained`.
   void turn_to_hidden_routes(std::vector<bool> explained) { explained_ = std::move(explained); }
 
+  // A switch's uplinks are erratic if some pairs crawl through them, which are not `explained`, while others
+  // pass at full speed. Those with the most that crawl come first.
+  [[nodiscard]] std::vector<std::size_t> erratic_uplinks(const std::vector<bool>& explained) const;
+  // By trial, whether it passes the suspect.
+  [[nodiscard]] std::vector<bool> trials_through(std::size_t suspect) const;
+
   // If `is_partial`, the fault is in one of its members, and not in them all.
   [[nodiscard]] std::vector<FabricPart> parts_of(std::size_t suspect, bool is_partial) const;
   [[nodiscard]] std::vector<int> cables_of(const FabricPart& part) const;

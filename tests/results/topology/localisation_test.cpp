@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <filesystem>
+#include <fstream>
 #include <numeric>
 #include <set>
+#include <sstream>
 
 #include "results/rendering/page.hpp"
 #include "results/topology/cable_checks.hpp"
@@ -101,6 +104,40 @@ TEST(Fabrics, CollisionsOnHashedRoutesAreNoFault) {
           << hosts_on_a_leaf << " hosts on a leaf, " << pods << " pods";
     }
   }
+}
+
+std::vector<localisation::FabricTrial> trials_in(std::istream& run) {
+  constexpr int first_retest = 14;
+  std::vector<localisation::FabricTrial> trials;
+  int round = 0;
+  int one = 0;
+  int other = 0;
+  double rate = 0;
+  for (char mark = 0; run >> round >> mark >> one >> mark >> other >> mark >> rate;)
+    trials.push_back({{one - 1}, {other - 1}, round, 0, false, rate, round >= first_retest});
+  return trials;
+}
+
+TEST(Fabrics, TcpOverHashedRoutesNamesThePlantedPartAndNoOther) {
+  const Fabric fabric({.hosts = 8, .hosts_on_a_leaf = 2, .uplinks = 2, .routes = Routes::hashed});
+  const std::map<std::string, std::vector<localisation::FabricPart>> parts{
+      {"lossy-uplink", {{Scope::cable, fabric.uplink(2, 0)}, {Scope::cable, fabric.uplink(2, 1)}}},
+      {"slow-uplinks", {{Scope::switch_, fabric.leaf(1), true}}},
+      {"slow-cable", {{Scope::cable, 2}}}};
+  const topology::Graph graph(fabric.map);
+  topology::Paths paths(graph);
+  std::ifstream file(std::filesystem::path(__FILE__).parent_path() / "captured/ecmp_rates.txt");
+  int runs = 0;
+  for (std::string line; std::getline(file, line);) {
+    std::istringstream run(line);
+    std::string fault;
+    if (run >> fault; fault == "#") continue;
+    EXPECT_THAT(localisation::localise_in_fabric(paths, trials_in(run), 0.35),
+                ElementsAre(::testing::Field(&localisation::FabricCause::candidates, parts.at(fault))))
+        << "run " << runs + 1;
+    ++runs;
+  }
+  EXPECT_EQ(runs, 30);
 }
 
 TEST(Fabrics, TwoLeavesCannotBeToldApart) {
