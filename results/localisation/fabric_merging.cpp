@@ -16,9 +16,9 @@ class Merger {
 
   void merge() {
     for (auto& one : found_) prefer_cable_to_its_bundle(one.cause);
-    for (const auto step :
-         {&Merger::hand_failures_to_what_fails, &Merger::absorb_runs_of_bad_luck,
-          &Merger::absorb_parts_of_a_part, &Merger::merge_leaves_of_a_pod, &Merger::merge_rails}) {
+    for (const auto step : {&Merger::hand_failures_to_what_fails, &Merger::absorb_runs_of_bad_luck,
+                            &Merger::absorb_parts_of_a_part, &Merger::merge_leaves_of_a_pod,
+                            &Merger::drop_leaves_like_their_pod, &Merger::merge_rails}) {
       (this->*step)();
       std::erase_if(found_, [](const FabricExplanation& one) { return one.explained.empty(); });
     }
@@ -111,17 +111,51 @@ class Merger {
     }
   }
 
+  // -1 unless it is the uplinks of one leaf, whose routes are hidden.
+  [[nodiscard]] int leaf_with_slow_uplinks(const FabricExplanation& one) const {
+    const std::vector<int>& cables = one.cause.cables;
+    const int leaf = cables.empty() ? -1 : graph_.lower_end(cables.front());
+    const bool is_of_uplinks =
+        leaf >= 0 && graph_.level(leaf) == 1 && graph_.depth() > 1 && map_.nodes[leaf].routes.empty() &&
+        std::ranges::all_of(cables, [&](int cable) { return graph_.lower_end(cable) == leaf; });
+    return is_of_uplinks && !mostly_fails(one) ? leaf : -1;
+  }
+
+  // If a whole pod is just too little slowed to be reported, noise may lift one of its leaves over the line.
+  void drop_leaves_like_their_pod() {
+    constexpr std::size_t fewest_peers = 48;
+    std::vector<bool> is_explained(evidence_.passages.size());
+    for (const auto& one : found_) {
+      for (const auto position : one.explained) is_explained[position] = true;
+    }
+    for (auto& one : found_) {
+      const int leaf = leaf_with_slow_uplinks(one);
+      if (leaf < 0) continue;
+      std::set<int> groups;
+      std::vector<double> own;
+      for (const auto position : one.explained) {
+        groups.insert(evidence_.observations[position].group);
+        own.push_back(evidence_.observations[position].deficit);
+      }
+      std::vector<double> peers;
+      for (std::size_t position = 0; position < is_explained.size(); ++position) {
+        const Observation& seen = evidence_.observations[position];
+        if (!is_explained[position] && groups.contains(seen.group) &&
+            graph_.group(2, graph_.leaf_of(seen.from)) == graph_.group(2, leaf))
+          peers.push_back(seen.deficit);
+      }
+      if (peers.size() >= fewest_peers && 3 * median(std::move(peers)) > 2 * median(std::move(own)))
+        one.explained.clear();
+    }
+  }
+
   // Behind hidden routes, a spine takes its share from each leaf below it.
   void merge_leaves_of_a_pod() {
     constexpr std::ptrdiff_t fewest_leaves = 3;
     std::map<int, std::vector<FabricExplanation*>> by_pod;
     for (auto& one : found_) {
-      const std::vector<int>& cables = one.cause.cables;
-      const int leaf = cables.empty() ? -1 : graph_.lower_end(cables.front());
-      const bool is_of_uplinks =
-          leaf >= 0 && graph_.level(leaf) == 1 && graph_.depth() > 1 && map_.nodes[leaf].routes.empty() &&
-          std::ranges::all_of(cables, [&](int cable) { return graph_.lower_end(cable) == leaf; });
-      if (is_of_uplinks && !mostly_fails(one)) by_pod[graph_.group(2, leaf)].push_back(&one);
+      if (const int leaf = leaf_with_slow_uplinks(one); leaf >= 0)
+        by_pod[graph_.group(2, leaf)].push_back(&one);
     }
     for (const auto& [pod, members] : by_pod) {
       std::vector<FabricPart> spines;

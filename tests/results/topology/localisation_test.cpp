@@ -140,6 +140,12 @@ TEST(Fabrics, TcpOverHashedRoutesNamesThePlantedPartAndNoOther) {
   EXPECT_EQ(runs, 30);
 }
 
+// One of a pod's two spines costs each of its leaves 11%, and the noise is 10%.
+TEST(Fabrics, NoLeafIsBlamedForASpineThatIsTooFaintToBeNamed) {
+  Fabric fabric = random_fabric(593);
+  EXPECT_EQ(score(fabric, diagnose(fabric).causes).healthy_blamed, 0);
+}
+
 TEST(Fabrics, TwoLeavesCannotBeToldApart) {
   Fabric fabric({.hosts = 8, .routes = Routes::adaptive});
   fabric.plant({{Scope::switch_, fabric.leaf(0), true}, 0.3});
