@@ -69,6 +69,10 @@ check_qualification() {
 
 check_workload() {
     local row rows=() name least on_hardware on_simulator parameters
+    if [[ $1 == fabric ]]; then
+        not_exercised fabric "it needs two hosts and their network's map"
+        return
+    fi
     for row in "${WORKLOAD_RUNS[@]}"; do
         [[ $row != "$1 "* ]] || rows+=("$row")
     done

@@ -60,5 +60,5 @@ case $2 in
         ;;
     *) fail "there is no test $2" ;;
 esac
-expect_lines SIMULATED
+expect_lines SIMULATED '^  fabric: it needs two hosts'
 ! grep -E 'GFLOP/s|GB/s' "$work/report" || fail "a simulated rate was printed"
