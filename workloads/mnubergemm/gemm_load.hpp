@@ -16,6 +16,7 @@ class GemmLoad {
 
   // Collects what has finished, and keeps the device supplied.
   void pump();
+  [[nodiscard]] bool has_followed_load() const { return load_->has_followed_load(); }
   // Only collects.
   void poll() { lane_.poll(); }
   void drain();

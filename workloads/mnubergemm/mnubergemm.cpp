@@ -73,13 +73,20 @@ class Mnubergemm {
           is_over ? stop_vote : std::clamp<std::int64_t>(std::llround(fitting), 1, 4 * reductions);
       reductions = rank_.meet({.vote = vote_given_mismatches(vote)}, keep_up).lowest_vote;
     }
+    // However short the run, its duty is that of pulses which were sized for the load.
+    rank_.wait([&] {
+      if (!gemm_ || gemm_->has_followed_load()) return true;
+      pump_local_work();
+      return false;
+    });
     if (gemm_) gemm_->drain();
     if (copy_) copy_->drain();
   }
 
+  // Copies first, since the first pulses set the size of the next and must already share the device.
   void pump_local_work() {
-    if (gemm_) gemm_->pump();
     if (copy_) copy_->pump();
+    if (gemm_) gemm_->pump();
   }
 
   void collect_local_work() {

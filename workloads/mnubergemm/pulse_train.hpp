@@ -22,8 +22,7 @@ class PulseTrain {
              const std::uint64_t* clock_offset);
 
   // Pulses stretch when other work shares the device. From now on each batch uses whichever of the train's
-  // sizes comes
-  // nearest to `length`. `idle_length` is that of the first size on an idle device.
+  // sizes comes nearest to `length`. `idle_length` is that of the first size on an idle device.
   void hold_length(Seconds length, Seconds idle_length);
   void add_size(VerifiedGemm& gemm, int products, Seconds idle_length);
 
@@ -31,6 +30,10 @@ class PulseTrain {
   void submit_batch();
 
   [[nodiscard]] std::uint64_t products() const { return products_; }
+  // Whether a batch has finished whose size was chosen from an earlier one, if there is a choice.
+  [[nodiscard]] bool has_followed_load() const {
+    return sizes_.size() == 1 || log_.pulses > unsteered_.pulses;
+  }
   // These need a finished batch.
   [[nodiscard]] Seconds typical_pulse() const { return Seconds(lengths_.median()); }
   [[nodiscard]] double typical_gflops() const;  // Within a pulse of the first size.
