@@ -32,8 +32,10 @@ class AttributeCommand final : public CliCommand {
     options.text("--since", "TIME", since_, "When the attempt started, as 2026-01-31T02:00 or -2h");
     options.text("--until", "TIME", until_, "When it ended");
     options.repeatable("--rules", "FILE", rule_files_, "Rules to add to the built-in ones");
+    options.repeatable("--dumps", "PREFIX", request_.dump_prefixes,
+                       "Where the hosts have Flight Recorder dumps, less the rank");
     declare_topology(options, topology_);
-    options.flag("--explain", explain_, "Show the rules that fired, and what became of each");
+    options.flag("--explain", explain_, "Show the chain from the cause, and what became of each rule");
     options.seconds("--hang-after", request_.hang_seconds,
                     "A running job that is silent so long is hung (600)");
     options.text("--save", "DIR", request_.save_dir, "Keep what is collected in this new folder");
@@ -105,6 +107,8 @@ class AttributeCommand final : public CliCommand {
     const std::string hint = "Name logs, --hostList or --slurm-job. See 'mndiag attribute --help'.";
     auto& paths = request_.paths;
     if (!request_.save_dir.empty()) throw_usage("--save needs --hostList or --slurm-job", hint);
+    if (!request_.dump_prefixes.empty())
+      throw_usage("--dumps needs --hostList or --slurm-job; dumps on this machine are given as paths", hint);
     if (paths.empty() && !input_is_redirected()) throw_usage("there is nothing to read", hint);
     if (paths.empty()) paths.emplace_back("-");
     const auto is_missing = [](const std::string& path) {

@@ -44,6 +44,11 @@ void read_saved_outputs(const std::vector<std::string>& logs, const std::vector<
   };
   for (const auto& path : log_files)
     read(path, "NCCL log", [&](std::string_view lines) { reader.read(lines); });
+  const auto refuse = [](const std::string& path) {
+    throw_usage(fmt::format("{} holds no table of nccl-tests", quote(path)),
+                "Give what a test such as all_reduce_perf printed, with its '#' lines.");
+  };
+  std::vector<std::string> passed_over;
   for (const auto& path : test_files) {
     triage::NcclTestsReader sweeps(path);
     read(path, "nccl-tests output", [&](std::string_view lines) {
@@ -51,14 +56,18 @@ void read_saved_outputs(const std::vector<std::string>& logs, const std::vector<
       if (logs.empty()) reader.read(lines);
     });
     const auto found = sweeps.finish();
-    if (found.empty()) {
-      throw_usage(fmt::format("{} holds no table of nccl-tests", quote(path)),
-                  "Give what a test such as all_reduce_perf printed, with its '#' lines.");
-    }
+    // A folder of results holds other things too.
+    if (found.empty() && std::ranges::count(nccl_tests, path) > 0) refuse(path);
+    if (found.empty()) passed_over.push_back(std::filesystem::path(path).filename());
     request.saved_sweeps.insert(request.saved_sweeps.end(), found.begin(), found.end());
     if (request.saved_sweeps.size() > most_sweeps)
       throw_usage(fmt::format("--nccl-tests is past the limit of {} runs", most_sweeps));
   }
+  if (!passed_over.empty() && request.saved_sweeps.empty()) refuse(nccl_tests.front());
+  if (!passed_over.empty())
+    request.run.notices.push_back(
+        fmt::format("Passed over, for lack of a table of nccl-tests: {}{}.", quote(passed_over.front()),
+                    passed_over.size() > 1 ? " and " + count_of(passed_over.size() - 1, "other file") : ""));
   const auto choices = reader.choices();
   if (!logs.empty() || std::ranges::any_of(choices, [](const auto& host) { return !host.networks.empty(); }))
     request.logged_choices = choices;

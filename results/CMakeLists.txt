@@ -3,6 +3,8 @@ mndiag_embed(mndiag_model model/xid.tsv)
 file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/include/model/version.hpp" CONTENT
   "#pragma once\nnamespace mndiag {\ninline constexpr const char* version = \"${PROJECT_VERSION}\";\n}\n")
 
+mndiag_component(logs logs USES mndiag_model PkgConfig::re2)
+mndiag_embed(mndiag_logs logs/nvlink5.tsv)
 mndiag_component(topology topology USES mndiag_model PkgConfig::re2)
 mndiag_component(localisation localisation USES mndiag_topology)
 mndiag_component(settings settings USES mndiag_model tomlplusplus::tomlplusplus PkgConfig::re2)

@@ -6,7 +6,7 @@
 
 #include "orchestrator/run/questions.hpp"
 #include "results/attribution/host_snapshots.hpp"
-#include "results/attribution/matching/xid_decoding.hpp"
+#include "results/logs/xid_decoding.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 #include "results/model/xid.hpp"
@@ -21,7 +21,7 @@ void add_logged_xids(const PlannedHost& host, int first_rank, const std::string&
   std::size_t number = 0;
   for (const auto line : split(log, '\n')) {
     ++number;
-    const auto xid = contains(line, attribution::xid_keyword) ? attribution::decode_xid(line) : std::nullopt;
+    const auto xid = contains(line, xid_keyword) ? decode_xid(line) : std::nullopt;
     if (!xid) continue;
     const auto& gpus = host.inventory.devices;
     const auto gpu = std::ranges::find(gpus, xid->device, [](const DeviceInfo& info) {

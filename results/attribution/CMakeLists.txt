@@ -1,8 +1,8 @@
-mndiag_component(log_reading reading USES mndiag_model PkgConfig::re2 LibArchive::LibArchive)
+mndiag_component(log_reading reading USES mndiag_logs LibArchive::LibArchive)
+mndiag_component(hangs hangs USES mndiag_logs)
 
-mndiag_component(log_matching matching USES mndiag_log_reading mndiag_settings)
-mndiag_embed(mndiag_log_matching matching/nvlink5.tsv)
-foreach(subject xid fabric host slurm launch nccl cuda application)
+mndiag_component(log_matching matching USES mndiag_log_reading mndiag_hangs mndiag_settings)
+foreach(subject xid fabric host slurm kubernetes launch nccl cuda frameworks application hangs)
   mndiag_embed(mndiag_log_matching rules/${subject}.toml)
 endforeach()
 

@@ -5,14 +5,41 @@
 #include <utility>
 
 #include "results/attribution/attribution_state.hpp"
+#include "results/attribution/hangs/dump_data.hpp"
 #include "results/attribution/matching/source_scanner.hpp"
 #include "results/attribution/reading/log_files.hpp"
+#include "results/model/json.hpp"
 
 namespace mndiag::attribution {
 namespace {
 
 constexpr std::size_t most_sources = 100'000;
 constexpr std::size_t most_unreadable = 1000;
+
+FailureSigns signs_in(const AttributionState& state, const Conclusion& conclusion) {
+  // A running job's output may have no dates yet to tie a fault to, but some faults need nothing else.
+  const auto is_fatal = [](const LogEvent* cause) {
+    return cause->rule->fatal && (cause->is_firm() || cause->rule->needs == Needs::nothing);
+  };
+  FailureSigns signs{.is_fatal = state.failed || std::ranges::any_of(conclusion.causes, is_fatal),
+                     .timed_out = state.times.timed_out};
+  for (const LogEvent& logged : state.log_events) {
+    if (!logged.counts() || !logged.is_failure()) continue;
+    signs.has_exit |= logged.is_exit();
+    signs.has_error |= logged.event->tasks.empty();
+    signs.is_of_a_rank |= logged.event->rank.has_value();
+  }
+  return signs;
+}
+
+// A failure without a cause calls for the logs of the job's hosts.
+bool lacks_host_logs(const AttributionState& state) {
+  return std::ranges::none_of(state.sources, [&](const LogSource* source) {
+    return !source->given_host.empty() ||
+           (!state.job_outputs.contains(source) && source->job_rows.empty() && !source->is_dump &&
+            (source->last_uptime || !source->header_hosts.empty()));
+  });
+}
 
 }  // namespace
 
@@ -31,7 +58,7 @@ struct Analysis::State {
   std::function<void()> check = [] {};
   std::uint64_t revision = 1;
   std::uint64_t judged_revision = 0;
-  bool fatal = false;
+  FailureSigns signs;
 
   void note_unreadable(const std::string& name, const std::string& reason) {
     unreadable.emplace(name, reason);
@@ -52,9 +79,25 @@ struct Analysis::State {
     return &entry;
   }
 
+  static bool is_whole_document(std::string_view start) {
+    return is_flight_record(start) || RasReport::is_json(start);
+  }
+
+  void read_document(LogSource& source, std::string_view text) try {
+    ++revision;
+    source.has_text = true;
+    source.is_dump = is_flight_record(text);
+    if (source.is_dump) return given.dumps.add(source.name, text);
+    source.ras = std::make_unique<RasReport>();
+    source.ras->read_json(text);
+  } catch (const MalformedData& error) {
+    note_unreadable(source.name, error.what());
+  }
+
   void add(const std::string& name, std::string_view text, const std::string& host, bool ends_line) {
-    const OpenSource* entry = open(name, host);
+    OpenSource* entry = open(name, host);
     if (entry == nullptr) return;
+    if (ends_line && is_whole_document(text)) return read_document(entry->source, text);
     SourceScanner& scanner = *entry->scanner;
     const std::uint64_t before = scanner.reader().revision();
     scanner.feed(text);
@@ -67,7 +110,14 @@ struct Analysis::State {
     // A file may be named twice, as by itself and in its folder.
     OpenSource* entry = sources.contains(name) ? nullptr : open(name, "");
     if (entry == nullptr) return;
-    for (std::string_view block = next(); !block.empty(); block = next()) entry->scanner->feed(block);
+    std::string_view block = next();
+    if (is_whole_document(block)) {
+      std::string text;
+      for (; !block.empty() && text.size() <= max_dump_bytes; block = next()) text += block;
+      read_document(entry->source, text);
+      block = {};
+    }
+    for (; !block.empty(); block = next()) entry->scanner->feed(block);
     entry->scanner->finish();
     entry->scanner.reset();
     ++revision;
@@ -84,11 +134,14 @@ struct Analysis::State {
     identify_attempt(state, events);
     place_on_hosts(state);
     place_in_time(state);
-    sift_job_output(state);
-    weigh_peers(state);
-    sift_host_logs(state);
-    refine(state);
-    const Conclusion conclusion = conclude(state);
+    add_hang_events(state);
+    date_job_events(state);
+    date_host_events(state);
+    draw_edges_within_job(state);
+    draw_edges_from_hosts(state);
+    draw_edges_by_rules(state);
+    Conclusion conclusion = find_roots(state);
+    assign_blame(state, conclusion);
     return use(state, conclusion);
   }
 };
@@ -135,6 +188,11 @@ void Analysis::add_unreadable(const std::string& name, const std::string& reason
   state_->note_unreadable(name, reason);
 }
 
+void Analysis::add_unreadable_dump(const std::string& name, const std::string& reason) {
+  state_->given.dumps.add_unread(name);
+  add_unreadable(name, reason);
+}
+
 void Analysis::set_outcome(JobOutcome outcome) {
   const auto known = outcome == JobOutcome::unknown ? std::nullopt : std::optional(outcome);
   if (std::exchange(state_->given.outcome, known) != known) ++state_->revision;
@@ -152,23 +210,24 @@ void Analysis::on_progress(std::function<void()> check) {
   if (check) state_->check = std::move(check);
 }
 
-bool Analysis::fatal_seen() const {
-  if (std::exchange(state_->judged_revision, state_->revision) != state_->revision) {
-    state_->fatal = state_->judge([](const AttributionState& state, const Conclusion& conclusion) {
-      // A running job's output may have no dates yet to tie a fault to, but some faults need nothing else.
-      const auto is_fatal = [](const LogEvent* cause) {
-        return cause->rule->fatal && (cause->firm() || cause->rule->needs == Needs::nothing);
-      };
-      return state.failed || std::ranges::any_of(conclusion.causes, is_fatal);
-    });
-  }
-  return state_->fatal;
+void Analysis::forget_hang() {
+  state_->given.dumps = {};
+  for (auto& [name, entry] : state_->sources) entry.source.ras.reset();
+  ++state_->revision;
+}
+
+const FailureSigns& Analysis::signs() const {
+  if (std::exchange(state_->judged_revision, state_->revision) != state_->revision)
+    state_->signs = state_->judge(signs_in);
+  return state_->signs;
 }
 
 Attribution Analysis::attribution(const Topology& map) const {
+  bool is_partial = !state_->unreadable.empty();
   Attribution result = state_->judge([&](const AttributionState& state, const Conclusion& conclusion) {
     Attribution reported = report_on(state, conclusion);
     if (!map.empty()) name_shared_switch(state, map, reported);
+    is_partial |= reported.domain == FaultDomain::unattributed && lacks_host_logs(state);
     return reported;
   });
   for (const auto& [name, reason] : state_->unreadable) result.unreadable.push_back({name, reason});
@@ -176,8 +235,7 @@ Attribution Analysis::attribution(const Topology& map) const {
   const bool has_text = std::ranges::any_of(state_->sources, [](const auto& entry) {
     return entry.second.source.has_text || !entry.second.source.given_host.empty();
   });
-  if (has_text)
-    result.evidence_status = result.unreadable.empty() ? EvidenceStatus::complete : EvidenceStatus::partial;
+  if (has_text) result.evidence_status = is_partial ? EvidenceStatus::partial : EvidenceStatus::complete;
   if (!has_text && result.domain == FaultDomain::none) result.summary = "There were no logs to read.";
   if (state_->store.thinned())
     result.notices.emplace_back(

@@ -57,6 +57,16 @@ struct Fact {
   std::optional<int> pid;
 };
 
+// What the logs so far show of a failure.
+struct FailureSigns {
+  // The job's output holds a line that a job does not survive, or a host in scope logged a fatal fault.
+  bool is_fatal = false;
+  bool has_exit = false;   // A process is said to have ended.
+  bool has_error = false;  // There is more than srun's word of that.
+  bool is_of_a_rank = false;
+  bool timed_out = false;
+};
+
 // The evidence about one attempt. Sources and facts may come in any order, which never changes the answer.
 // Memory stays bounded however much is added. One thread at a time may use it.
 class Analysis {
@@ -69,8 +79,8 @@ class Analysis {
   // A file, a folder, an archive or compressed file, or "-" for standard input. What cannot be read is
   // recorded, not thrown.
   void add_path(const std::string& path);
-  // A whole source. `host` is whose log it is, for lines that do not say; leave it empty for a job's output.
-  // Adding to a name again continues that source on a new line.
+  // A whole source, which may be a dump. `host` is whose log it is, for lines that do not say; leave it empty
+  // for a job's output. Adding to a name again continues that source on a new line.
   void add_text(const std::string& name, std::string_view text, const std::string& host = "");
   // The next bytes of a growing source. A last line without its end waits for more, or for end_source.
   void append(const std::string& name, std::string_view chunk, const std::string& host = "");
@@ -78,6 +88,8 @@ class Analysis {
   // `name` is a source that has only facts.
   void add_fact(const std::string& name, const Fact& fact, const std::string& host = "");
   void add_unreadable(const std::string& name, const std::string& reason);
+  // Its rank is then not taken for one that left no dump.
+  void add_unreadable_dump(const std::string& name, const std::string& reason);
 
   // What the scheduler or a watcher knows; it overrules the logs' own account of the outcome.
   void set_outcome(JobOutcome outcome);
@@ -87,9 +99,11 @@ class Analysis {
   // Called between blocks while add_path reads; it may throw to stop the reading.
   void on_progress(std::function<void()> check);
 
-  // Whether the job's output holds a line that a job does not survive, or a host in scope logged a fatal
-  // fault within the window. Cheap when nothing new has matched.
-  [[nodiscard]] bool fatal_seen() const;
+  // Drops the dumps and RAS reports, as when the job has gone on after them.
+  void forget_hang();
+
+  // Cheap when nothing new has matched.
+  [[nodiscard]] const FailureSigns& signs() const;
   // The answer from what has been added so far. With the network's map, it may be a switch.
   [[nodiscard]] Attribution attribution(const Topology& map = {}) const;
 

@@ -138,6 +138,18 @@ void find_members(AttributionState& state) {
 
 }  // namespace
 
+std::vector<std::span<LogEvent>> AttributionState::by_source() {
+  std::vector<std::span<LogEvent>> groups;
+  for (auto first = log_events.begin(); first != log_events.end();) {
+    const auto end = std::find_if(first, log_events.end(), [&](const LogEvent& logged) {
+      return logged.event->source != first->event->source;
+    });
+    groups.emplace_back(first, end);
+    first = end;
+  }
+  return groups;
+}
+
 void identify_attempt(AttributionState& state, const std::vector<const Event*>& events) {
   for (const LogSource* source : state.sources) {
     if (source->last_progress.line != 0) state.job_outputs.insert(source);

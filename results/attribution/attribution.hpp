@@ -72,6 +72,20 @@ struct FiredRule {
   MNDIAG_FIELDS(rule, verdict, reason, hosts, count, file, line)
 };
 
+// The lines of one rule that one edge leads to.
+struct ChainLink {
+  int depth =
+      0;  // Zero for what nothing explains. Otherwise the nearest link before it that is one less deep does.
+  std::string rule;
+  std::string message;
+  std::string reason;
+  std::vector<std::string> hosts;
+  std::uint64_t count = 0;
+  std::string file;  // The first such line.
+  std::uint64_t line = 0;
+  MNDIAG_FIELDS(depth, rule, message, reason, hosts, count, file, line)
+};
+
 struct UnreadSource {
   std::string file;
   std::string reason;
@@ -104,8 +118,10 @@ struct Attribution {
   JobAttempt attempt;
   std::vector<FiredRule> rules_fired;
   std::vector<std::string> parts;  // The switch that is responsible, or those of which one is.
-  MNDIAG_FIELDS(outcome, domain, sub_domain, summary, nodes, suspects, parts, root_cause, candidates,
-                symptoms, evidence, evidence_status, unreadable, notices, attempt, rules_fired)
+  std::vector<int> ranks;          // Those behind a hang.
+  std::vector<ChainLink> chain;
+  MNDIAG_FIELDS(outcome, domain, sub_domain, summary, nodes, suspects, parts, ranks, root_cause, candidates,
+                symptoms, evidence, evidence_status, unreadable, notices, attempt, rules_fired, chain)
 };
 
 }  // namespace mndiag::attribution

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "results/attribution/reading/cursor.hpp"
+#include "results/logs/cursor.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag::attribution {
@@ -40,7 +40,8 @@ std::string without_log_words(std::string_view name) {
 bool could_be_host(const std::string& name) {
   static const RE2 shape(R"([A-Za-z][A-Za-z0-9_.-]*)");
   static const RE2 other(
-      R"((?i)(?:job|slurm|run|case|tmp|temp|test|attempt|incident|ticket|rank|boot|mndiag|rack|part)(?:[-_.\d].*)?)");
+      R"((?i)(?:job|slurm|run|case|tmp|temp|test|attempt|incident|ticket|issue|bug|rank|boot|mndiag|rack|part)(?:[-_.\d].*)?|)"
+      R"((?:.*[-_.])?(?:s?xid|error|crash|fault|failure)(?:[-_.\d].*)?)");
   return is_address(name) || (RE2::FullMatch(name, shape) && !RE2::FullMatch(name, other));
 }
 
@@ -61,17 +62,18 @@ std::string known_within(std::string_view name, const HostNames& names) {
 
 }  // namespace
 
-bool is_address(std::string_view name) {
-  return contains(name, ":") ||
-         (contains(name, ".") && name.find_first_not_of("0123456789.") == std::string_view::npos);
-}
-
 void HostNames::add_as_spelled(const std::string& name) {
   if (!name.empty()) by_short_name_.emplace(lower_case(short_name(name)), name);
 }
 
 void HostNames::add(const std::string& name) {
-  if (!is_address(name) && known(name).empty()) add_as_spelled(std::string(short_name(name)));
+  if (is_address(name) || !known(name).empty()) return;
+  add_as_spelled(std::string(short_name(name)));
+  // EC2 names a host after its address.
+  static const RE2 of_ec2(R"(ip-(\d+)-(\d+)-(\d+)-(\d+)(?:\..*)?)");
+  if (std::string address = name;
+      RE2::FullMatch(name, of_ec2) && RE2::Replace(&address, of_ec2, R"(\1.\2.\3.\4)"))
+    add_alias(address, name);
 }
 
 void HostNames::add_alias(const std::string& alias, const std::string& host) {

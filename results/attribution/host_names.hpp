@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "results/logs/line_prefix.hpp"
+
 namespace mndiag::attribution {
 
 // Gives each host one name, however the logs spell it: in full, by an interface's name or by an address.
@@ -25,8 +27,6 @@ class HostNames {
   std::map<std::string, std::string> by_short_name_;
   std::map<std::string, std::set<std::string>> aliases_;
 };
-
-bool is_address(std::string_view name);
 
 // Whose log a file is, by its own name or a folder's.
 struct PathHost {

@@ -84,6 +84,13 @@ Fact fact_about(const JobProcess& process) {
   return fact;
 }
 
+Fact fact_about(const LiveRank& rank) {
+  return {.rule = "process-running",
+          .text = fmt::format("job process pid={} rank={}", rank.pid, rank.rank),
+          .rank = rank.rank,
+          .pid = rank.pid};
+}
+
 Fact fact_of_no_answer(const std::string& host) {
   return {.rule = "host-unreachable",
           .text = fmt::format("host {} could not be reached for its logs", host),

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "results/attribution/analysis.hpp"
+#include "results/model/hang_question.hpp"
 #include "results/model/host_snapshot.hpp"
 
 namespace mndiag::attribution {
@@ -27,7 +28,21 @@ std::string driver_address(const std::string& bus_id);
 std::vector<Fact> facts_about_gpus(const HostSnapshot& snapshot);
 // For a rank that is stopped, or stays in the kernel.
 Fact fact_about(const JobProcess& process);
+Fact fact_about(const LiveRank& rank);
 Fact fact_of_no_answer(const std::string& host);
+
+// A dump or a RAS report that was collected.
+struct HangFile {
+  std::string host;  // Whose rank it is of; empty if that is not known.
+  std::string name;
+  std::string text;
+  std::string error;
+};
+
+struct HangEvidence {
+  std::map<std::string, std::vector<Fact>> ranks;  // By host.
+  std::vector<HangFile> files;
+};
 
 // Whether it is one of the names that an agent gives to a log, and so safe as a file's.
 bool is_log_name(std::string_view name);

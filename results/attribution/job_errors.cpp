@@ -5,17 +5,44 @@
 namespace mndiag::attribution {
 namespace {
 
-constexpr double same_burst_s = 60;
-
 std::optional<double> moment_of(const LogEvent& logged) {
   return logged.time ? logged.time : logged.event->stamp.uptime;
 }
 
 }  // namespace
 
+std::map<std::string, std::set<std::string>> accusers_of(const AttributionState& state,
+                                                         const EventTest& test) {
+  std::map<std::string, std::set<std::string>> accusers;
+  for (const LogEvent& logged : state.log_events) {
+    if (logged.is_open() && logged.is_trouble() && !logged.peer.empty() && logged.peer != logged.host &&
+        test(logged))
+      accusers[logged.peer].insert(logged.host);
+  }
+  return accusers;
+}
+
+std::set<std::string> named_by_peers(const AttributionState& state, const EventTest& test) {
+  const auto accusers = accusers_of(state, test);
+  std::size_t most = 0;
+  std::set<std::string> speakers;
+  for (const auto& [peer, hosts] : accusers) {
+    most = std::max(most, hosts.size());
+    speakers.insert(hosts.begin(), hosts.end());
+  }
+  std::set<std::string> silent;
+  std::set<std::string> commonest;
+  for (const auto& [peer, hosts] : accusers) {
+    if (!speakers.contains(peer)) silent.insert(peer);
+    if (hosts.size() == most) commonest.insert(peer);
+  }
+  if (commonest.size() == 1 && most > 1) silent.insert(*commonest.begin());
+  return silent.empty() ? commonest : silent;
+}
+
 JobErrors::JobErrors(const AttributionState& state) : named_(state.named_by_peers) {
   for (const LogEvent& logged : state.log_events) {
-    if (logged.live() && logged.from_job()) hear(logged);
+    if (logged.is_open() && logged.from_job()) hear(logged);
   }
   for (const LogEvent& logged : state.log_events) {
     if (logged.event->xid != 0 && moment_of(logged) && names_a_rank(logged))
@@ -63,7 +90,7 @@ bool JobErrors::same_process(const LogEvent& logged) const {
   const auto moments = moments_.find(logged.host);
   if (logged.event->xid == 0 || !moment_of(logged) || moments == moments_.end()) return false;
   const auto next = moments->second.lower_bound(*moment_of(logged) - 1);
-  return next != moments->second.end() && *next < *moment_of(logged) + same_burst_s;
+  return next != moments->second.end() && *next < *moment_of(logged) + threshold::same_moment;
 }
 
 bool JobErrors::felt_across_nvlink(const LogEvent& logged) const {

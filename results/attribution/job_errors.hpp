@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -7,6 +8,14 @@
 #include "results/attribution/attribution_state.hpp"
 
 namespace mndiag::attribution {
+
+using EventTest = std::function<bool(const LogEvent&)>;
+// For each host that the open errors which pass `test` name as their peer, the hosts that name it.
+std::map<std::string, std::set<std::string>> accusers_of(const AttributionState& state,
+                                                         const EventTest& test);
+// A host that names another outlived it, and is left out, unless it is named more than any other or every
+// host names one.
+std::set<std::string> named_by_peers(const AttributionState& state, const EventTest& test);
 
 // What the job's own output says about a line of a host's log.
 class JobErrors {

@@ -1,7 +1,10 @@
 // Which host each event is about.
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "results/attribution/attribution_state.hpp"
+#include "results/logs/nccl_lines.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag::attribution {
@@ -26,6 +29,7 @@ class NumberedHosts {
     }
   }
 
+  [[nodiscard]] const std::map<int, std::string>& all() const { return hosts_; }
   [[nodiscard]] std::string host_of(std::optional<int> number) const {
     const auto found = number ? hosts_.find(*number) : hosts_.end();
     return found == hosts_.end() ? "" : found->second;
@@ -34,6 +38,17 @@ class NumberedHosts {
  private:
   std::map<int, std::string> hosts_;
 };
+
+bool is_loopback(const std::string& name) {
+  return name.starts_with("127.") || name == "::1" || name.starts_with("localhost");
+}
+
+// The same for node1.log and node2.log.
+std::string form_of_name(std::string name) {
+  static const RE2 number(R"(\d+)");
+  RE2::GlobalReplace(&name, number, "#");
+  return name;
+}
 
 void learn_names(AttributionState& state) {
   auto& names = state.names;
@@ -46,21 +61,50 @@ void learn_names(AttributionState& state) {
       names.add_alias(*source->header_hosts.begin(), source->given_host);
     for (const auto& host : source->header_hosts) names.add(host);
   }
-  for (const LogEvent& logged : state.log_events) names.add(logged.event->host);
+  // A torn name, and that of a pod, stand for another.
+  TornNames torn;
+  std::map<std::string, std::string> others;
+  for (const LogEvent& logged : state.log_events) {
+    const Event& event = *logged.event;
+    if (event.pid && !event.host.empty() && contains(event.text, " NCCL "))
+      torn.add(event.host, *event.pid, event.count);
+    if (!event.address.empty() && !event.host.empty() && !is_address(event.address))
+      others[event.address] = event.host;
+  }
+  others.merge(torn.mended());
+  for (const LogEvent& logged : state.log_events) {
+    if (!others.contains(logged.event->host)) names.add(logged.event->host);
+  }
+  for (const auto& [other, host] : others) names.add_alias(other, host);
   for (const LogEvent& logged : state.log_events) names.add(names.canonical(logged.event->peer));
   for (const LogEvent& logged : state.log_events) {
-    if (!logged.event->address.empty() && !logged.event->host.empty())
-      names.add_alias(logged.event->address, logged.event->host);
+    const Event& event = *logged.event;
+    if (!event.address.empty() && !event.host.empty() && !is_address(event.host))
+      names.add_alias(event.address, event.host);
   }
+}
+
+// The name of a file may say anything. It is borne out by others of its form, or if it has only a host and a
+// kind of log in it, as node12.dmesg does, by a job's output that could be that host's.
+bool is_borne_out(const AttributionState& state, const LogSource& source,
+                  const std::map<std::string, int>& forms) {
+  constexpr std::string_view kind = "(?:dmesg|kern|kmsg|syslog|messages|journal|nvidia-bug-report)";
+  // Dashes also part the words of a description, so a name that is joined by one has none of its own.
+  static const RE2 host_and_kind(
+      fmt::format(R"((?i)(?:^|/)(?:{0}\.{1}|{1}\.{0}|{0}[-_]{2}|{2}[-_]{0})(?:\.[a-z]+)*$)", kind,
+                  R"([a-z][a-z\d-]*)", R"([a-z]+-?\d[a-z\d]*)"));
+  if (forms.at(form_of_name(source.name)) > 1) return true;
+  return !state.job_outputs.empty() && RE2::PartialMatch(source.name, host_and_kind);
 }
 
 // A folder that holds the job's output is the job's, whatever it is called.
 std::string host_of_log(const AttributionState& state, const LogSource& source,
-                        const std::set<std::string>& job_files) {
+                        const std::set<std::string>& job_files, const std::map<std::string, int>& forms) {
   if (source.header_hosts.size() == 1) return state.names.canonical(*source.header_hosts.begin());
   for (const auto& guess :
        source.header_hosts.empty() ? hosts_in_path(source.name, state.names) : std::vector<PathHost>{}) {
-    if (guess.known || guess.folder.empty()) return guess.name;
+    if (guess.known) return guess.name;
+    if (guess.folder.empty()) return !source.is_dump && is_borne_out(state, source, forms) ? guess.name : "";
     const auto inside = job_files.lower_bound(guess.folder);
     if (inside != job_files.end() && inside->starts_with(guess.folder)) continue;
     const bool holds_all = state.sources.front()->name.starts_with(guess.folder) &&
@@ -89,7 +133,9 @@ std::string host_of_output(const AttributionState& state, const LogSource& sourc
 
 void place_sources(AttributionState& state) {
   std::set<std::string> job_files;
+  std::map<std::string, int> forms;
   for (const LogSource* source : state.sources) {
+    ++forms[form_of_name(source->name)];
     if (state.job_outputs.contains(source) || !source->job_rows.empty()) job_files.insert(source->name);
   }
   std::map<const LogSource*, std::set<std::string>> speakers;
@@ -108,7 +154,7 @@ void place_sources(AttributionState& state) {
   }
   for (const LogSource* source : state.sources) {
     if (!state.source_hosts.contains(source) && source->job_rows.empty())
-      state.source_hosts[source] = host_of_log(state, *source, job_files);
+      state.source_hosts[source] = host_of_log(state, *source, job_files, forms);
   }
 }
 
@@ -146,6 +192,7 @@ void place_by_numbers(AttributionState& state) {
   };
   place([&](const Event& event) { return tasks.host_of(event.task); });
   const NumberedHosts ranks = map_ranks(state);
+  state.rank_hosts = ranks.all();
   place([&](const Event& event) { return ranks.host_of(event.rank); });
   place([&](const Event& event) { return pids.host_of(event.pid); });
   place([&](const Event& event) {
@@ -162,7 +209,7 @@ void place_on_hosts(AttributionState& state) {
   for (LogEvent& logged : state.log_events) {
     const Event& event = *logged.event;
     logged.host = state.names.canonical(event.host);
-    logged.peer = state.names.canonical(event.peer);
+    logged.peer = is_loopback(event.peer) ? "" : state.names.canonical(event.peer);
     if (logged.host.empty() && !logged.from_job()) logged.host = state.source_hosts[event.source];
   }
   place_by_numbers(state);

@@ -7,9 +7,6 @@
 namespace mndiag::attribution {
 namespace {
 
-constexpr double zone_step_s = 1800;
-constexpr double widest_zone_gap_s = 15 * 3600;
-
 class Timeline {
  public:
   explicit Timeline(const AttributionState& state) : state_(state) {
@@ -68,7 +65,7 @@ class Timeline {
     };
     for (const LogSource* source : state_.sources) consider(source, source->last_with_year);
     for (const LogEvent& logged : state_.log_events) consider(logged.event->source, logged.event->stamp);
-    const double half_a_year_ago = static_cast<double>(std::time(nullptr)) - 180 * 86'400;
+    const double half_a_year_ago = static_cast<double>(std::time(nullptr)) - 180 * threshold::day;
     reference_ = in_output.value_or(anywhere.value_or(half_a_year_ago));
     if (state_.record != nullptr)
       reference_ = state_.record->end.wall.value_or(state_.record->start.wall.value_or(reference_));
@@ -119,7 +116,7 @@ class Timeline {
       const bool near = std::ranges::any_of(state_.log_events, [&](const LogEvent& logged) {
         if (!logged.is_trouble() || !logged.event->stamp.utc_offset_s) return false;
         const double before = time - *at_offset(logged.event->stamp, 0);
-        return before > -300 && before < 1200;
+        return before > -threshold::late_line && before < threshold::fault_delay + threshold::late_line;
       });
       if (near) return offset;
     }
@@ -158,13 +155,14 @@ class Timeline {
     auto offsets = plausible_offsets();
     if (end) {
       const double gap = *at_offset(last, record_offset_) - *end;
-      const double zones = std::round(gap / zone_step_s) * zone_step_s;
-      if (std::abs(gap - zones) < 180 && std::abs(zones) < widest_zone_gap_s)
+      const double zones = std::round(gap / threshold::zone_step) * threshold::zone_step;
+      if (std::abs(gap - zones) < threshold::burst && std::abs(zones) < threshold::widest_zones)
         offsets.push_back(record_offset_ + zones);
     }
     const auto fits = std::ranges::find_if(offsets, [&](double offset) {
       const double time = *at_offset(last, offset);
-      return time >= since.value_or(time) - 300 && time <= until.value_or(time) + 300;
+      return time >= since.value_or(time) - threshold::late_line &&
+             time <= until.value_or(time) + threshold::late_line;
     });
     if (fits != offsets.end()) output_offset_ = *fits;
   }

@@ -31,7 +31,9 @@ std::vector<rendering::Row> verdict_rows(const Attribution& result) {
   add("Job", result.attempt.job_id.value_or(""));
   add("Outcome", std::string(name_of(result.outcome)));
   add("Domain", sub_domain == domain ? domain : fmt::format("{} ({})", domain, sub_domain));
-  add("Responsible", fold_host_names(result.nodes));
+  // A host is not responsible for what a job does on it.
+  add(result.sub_domain == "application" ? "Happened on" : "Responsible", fold_host_names(result.nodes));
+  add("Ranks", fold_device_ids(result.ranks));
   add("Suspects", fold_host_names(result.suspects));
   if (const auto& cause = result.root_cause) {
     add("Device", cause->device.value_or(""));
@@ -42,8 +44,13 @@ std::vector<rendering::Row> verdict_rows(const Attribution& result) {
     add("Next step", cause->next_step);
   }
   if (result.domain == FaultDomain::unattributed)
-    add("Next step", "Add the kernel logs of the job's hosts, and rerun with NCCL_DEBUG=INFO.");
-  add("Evidence", std::string(name_of(result.evidence_status)));
+    add("Next step", result.evidence_status == EvidenceStatus::complete
+                         ? "Test the job's hosts with 'mndiag qualify', and rerun with NCCL_DEBUG=INFO and "
+                           "PyTorch's Flight Recorder."
+                         : "Add the kernel logs of the job's hosts, and any Flight Recorder dumps.");
+  // That all that was given could be read says nothing of whether it was enough.
+  if (result.evidence_status != EvidenceStatus::complete)
+    add("Evidence", std::string(name_of(result.evidence_status)));
   return rows;
 }
 
@@ -64,11 +71,24 @@ std::string on_hosts(const std::vector<std::string>& hosts) {
   return hosts.empty() ? "" : " on " + fold_host_names(hosts);
 }
 
+std::string chain_text(const std::vector<ChainLink>& chain) {
+  std::string text = chain.empty() ? "" : "\nChain\n";
+  for (const auto& link : chain) {
+    text += std::string(2 + 2 * static_cast<std::size_t>(link.depth), ' ') +
+            printable(fmt::format("{}{}{} ({}:{}){}", link.depth == 0 ? "" : "-> ", link.message,
+                                  on_hosts(link.hosts), link.file, link.line,
+                                  link.reason.empty() ? "" : ": " + link.reason)) +
+            "\n";
+  }
+  return text;
+}
+
 }  // namespace
 
 Json attribution_json(const Attribution& attribution, bool explain) {
   Json json = to_json_value(attribution);
   if (!explain) json.erase("rules_fired");
+  if (!explain) json.erase("chain");
   return json;
 }
 
@@ -93,7 +113,7 @@ std::string attribution_text(const Attribution& attribution, const rendering::St
          rendering::columns(verdict_rows(attribution), style) + titled("Causes that fit", candidates, style) +
          titled("Symptoms", symptoms, style) + cited_lines(attribution.evidence) +
          titled("Could not be read", unreadable, style) + titled("Notices", notices, style) +
-         titled("Rules that fired", fired, style);
+         (explain ? chain_text(attribution.chain) : "") + titled("Rules that fired", fired, style);
 }
 
 }  // namespace mndiag::attribution

@@ -15,18 +15,19 @@ constexpr std::size_t most_cited_causes = 20;
 constexpr std::size_t most_cited_per_symptom = 3;
 constexpr std::size_t most_candidates = 100;
 
-std::string message_of(const LogEvent& logged) {
-  return logged.rule->message.empty() ? describe_xid(logged.event->xid) : logged.rule->message;
-}
-
 std::optional<std::string> unless_empty(std::string_view text) {
   return text.empty() ? std::nullopt : std::optional(std::string(text));
 }
 std::optional<int> xid_of(const LogEvent& logged) {
   return logged.event->xid == 0 ? std::nullopt : std::optional(logged.event->xid);
 }
+// A fault that only lost to a better cause is no symptom of it, unless something ties it to the job.
 bool belongs(const LogEvent& logged) {
-  return logged.is_trouble() && (logged.live() || logged.standing == EventStanding::consequence);
+  return logged.is_trouble() && (logged.tie > Tie::alone || logged.is_open());
+}
+bool is_out_of_scope(const LogEvent& logged) {
+  return !logged.counts() && (logged.period == Period::outside || logged.period == Period::before ||
+                              logged.period == Period::stale);
 }
 
 FaultCode code_of(const LogEvent& logged) {
@@ -58,7 +59,7 @@ Remedy remedy_for(const AttributionState& state, const LogEvent& cause) {
   Remedy remedy = remedy_of(cause);
   for (const LogEvent& logged : state.log_events) {
     if (cause.event->xid == 0 || cause.rule->blame == Blame::none || logged.event->xid != 154 ||
-        logged.host != cause.host || logged.standing == EventStanding::out_of_scope)
+        logged.host != cause.host || is_out_of_scope(logged))
       continue;
     if (const Remedy asked = remedy_of(logged); asked == Remedy::reboot || asked == Remedy::reset_gpu)
       remedy = std::max(remedy, asked);
@@ -108,10 +109,11 @@ RootCause root_cause_of(const AttributionState& state, const Conclusion& conclus
 JobOutcome outcome_of(const AttributionState& state, const Conclusion& conclusion) {
   if (state.given.outcome) return *state.given.outcome;
   if (state.completed) return JobOutcome::completed;
-  const std::string slurm_state = state.record != nullptr ? state.record->state : "";
+  const std::string slurm_state = state.slurm_state();
   if (slurm_state == "RUNNING" || slurm_state == "SUSPENDED") return JobOutcome::running;
   if (state.failed) return JobOutcome::failed;
   if (conclusion.causes.empty()) return JobOutcome::unknown;
+  if (conclusion.causes.front()->is_hang) return JobOutcome::hung;
   if (conclusion.causes.front()->is_cancellation()) return JobOutcome::cancelled;
   return state.job_outputs.empty() && slurm_state.empty() ? JobOutcome::unknown : JobOutcome::failed;
 }
@@ -144,7 +146,7 @@ void add_symptoms(const AttributionState& state, const std::set<const LogEvent*>
 
 void cite_context(const AttributionState& state, Attribution& result) {
   const auto completion = std::ranges::find_if(state.log_events, [](const LogEvent& logged) {
-    return logged.live() && logged.role == RuleRole::completion;
+    return logged.counts() && logged.role == RuleRole::completion;
   });
   if (completion != state.log_events.end()) cite(result, *completion, "context");
   if (state.record != nullptr && !state.record_event)
@@ -154,7 +156,7 @@ void cite_context(const AttributionState& state, Attribution& result) {
 
 std::pair<std::string_view, std::string_view> verdict_on(const LogEvent& logged, std::string_view as_cause) {
   if (!as_cause.empty()) return {as_cause, logged.reason};
-  if (logged.standing == EventStanding::out_of_scope) return {"out-of-scope", logged.reason};
+  if (is_out_of_scope(logged)) return {"out-of-scope", logged.reason};
   if (belongs(logged)) return {"symptom", logged.reason};
   return {logged.is_trouble() || logged.role == RuleRole::harmless ? "harmless" : "context", logged.reason};
 }
@@ -189,13 +191,31 @@ void notice_other_faults(const AttributionState& state, Attribution& result) {
     const bool is_grave = logged.is_cause() && logged.rule->lasts && logged.rule->blame == Blame::one;
     const bool blamed = std::ranges::binary_search(result.nodes, logged.host) ||
                         std::ranges::binary_search(result.suspects, logged.host);
-    if (is_grave && !blamed && !logged.host.empty() && logged.standing != EventStanding::out_of_scope)
+    if (is_grave && !blamed && !logged.host.empty() && !is_out_of_scope(logged))
       hosts_by_fault[message_of(logged)].insert(logged.host);
   }
   for (const auto& [fault, hosts] : hosts_by_fault) {
     result.notices.push_back(fmt::format("Not the cause, but worth a look: {} on {}.", fault,
                                          fold_host_names({hosts.begin(), hosts.end()})));
   }
+}
+
+// Success does not hide that a process failed, and a mere lag is not lost for lack of a stall.
+void notice_what_was_survived(const AttributionState& state, Attribution& result) {
+  const auto first = [&](const auto& test) { return std::ranges::find_if(state.log_events, test); };
+  const auto exit = first([](const LogEvent& logged) {
+    return logged.is_exit() && !logged.counts() && logged.period != Period::outside;
+  });
+  if (result.domain == FaultDomain::none && exit != state.log_events.end())
+    result.notices.push_back(fmt::format("A process failed at {}:{}, but {}.", exit->event->source->name,
+                                         exit->event->line, exit->reason));
+  const auto lag =
+      first([](const LogEvent& logged) { return logged.rule->needs == Needs::stall && !logged.counts(); });
+  if (!state.completed && lag != state.log_events.end())
+    result.notices.push_back(
+        fmt::format("NCCL's RAS has {} on {} behind its peers, as happens in a healthy job too. Add the "
+                    "job's output, or use --hostList.",
+                    lag->event->detail, lag->host));
 }
 
 JobAttempt attempt_of(const AttributionState& state) {
@@ -253,6 +273,10 @@ void classify(const AttributionState& state, const Conclusion& conclusion, Attri
 
 }  // namespace
 
+std::string message_of(const LogEvent& logged) {
+  return logged.rule->message.empty() ? describe_xid(logged.event->xid) : logged.rule->message;
+}
+
 Attribution report_on(const AttributionState& state, const Conclusion& conclusion) {
   Attribution result;
   result.outcome = outcome_of(state, conclusion);
@@ -268,6 +292,12 @@ Attribution report_on(const AttributionState& state, const Conclusion& conclusio
   add_fired_rules(state, causes, conclusion.rivals.empty() ? "cause" : "rival", result);
   result.notices = state.notices;
   notice_other_faults(state, result);
+  notice_what_was_survived(state, result);
+  if (result.domain != FaultDomain::none) result.chain = chain_of(state, conclusion);
+  for (const LogEvent* cause : conclusion.causes) {
+    if (cause->is_hang && cause->event->rank) result.ranks.push_back(*cause->event->rank);
+  }
+  std::ranges::sort(result.ranks);
   result.attempt = attempt_of(state);
   result.summary = summary_of(result);
   return result;

@@ -12,9 +12,6 @@
 namespace mndiag::attribution {
 namespace {
 
-// A rank that gives up makes its own peers run out of retries in turn, which takes longer than this.
-constexpr double together_s = 10;
-
 // A port that went down, or two hosts that lost each other.
 struct Loss {
   const LogEvent* logged;
@@ -26,15 +23,16 @@ std::vector<Loss> first_losses(const AttributionState& state) {
   std::optional<double> first;
   for (const LogEvent& logged : state.log_events) {
     const bool is_of_a_pair = !logged.peer.empty() && logged.peer != logged.host;
-    if (logged.standing == EventStanding::survived || logged.standing == EventStanding::out_of_scope ||
-        logged.rule->domain != "network" || logged.host.empty() ||
+    const bool is_in_time =
+        logged.counts() || logged.period == Period::failure || logged.period == Period::undated;
+    if (!is_in_time || logged.rule->domain != "network" || logged.host.empty() ||
         !(logged.rule->role == RuleRole::cause || (is_of_a_pair && logged.is_trouble())))
       continue;
     losses.push_back({&logged, {logged.host, is_of_a_pair ? logged.peer : logged.host}});
     if (logged.time) first = std::min(first.value_or(*logged.time), *logged.time);
   }
   std::erase_if(losses, [&](const Loss& loss) {
-    return loss.logged->time && *loss.logged->time > *first + together_s;
+    return loss.logged->time && *loss.logged->time > *first + threshold::together;
   });
   return losses;
 }

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "results/attribution/analysis.hpp"
-#include "results/attribution/reading/stamp.hpp"
+#include "results/logs/stamp.hpp"
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 #include "results/model/units.hpp"

@@ -34,8 +34,10 @@ int number_after(std::string_view marker, std::string_view line) {
 void note_adapter(std::string_view via, Transport& transport) {
   const auto pieces = split(via, '/');
   const auto known = transport.net_devices.find(pieces.size() > 2 ? std::string(trim(pieces[2])) : "");
-  if (known != transport.net_devices.end() && std::ranges::count(transport.adapters, known->second) == 0)
-    transport.adapters.push_back(known->second);
+  if (known == transport.net_devices.end()) return;
+  for (const auto port : split(known->second, '+')) {
+    if (std::ranges::count(transport.adapters, port) == 0) transport.adapters.emplace_back(port);
+  }
 }
 
 // P2P/MNNVL is also said of two GPUs of one host, so it does not show NVLink between hosts.
@@ -56,24 +58,32 @@ Dictionary net_devices_in(std::string_view line) {
   constexpr std::size_t most = 256;
   const bool has_sockets = contains(line, "NET/Socket");
   Dictionary devices;
+  std::size_t ports = 0;
   if (!has_sockets && !contains(line, "NET/IB")) return devices;
-  for (const auto item : words(words_after(": Using ", line.substr(0, line.find("OOB"))), " ;")) {
-    const std::size_t close = item.find(']');
-    if (!item.starts_with('[') || close == std::string_view::npos || devices.size() == most) continue;
-    const std::string_view number = item.substr(1, close - 1);
+  // NCCL 2.20 to 2.23 lists the ports that it merged as "[1]={[1] mlx5_1:1/IB, [2] mlx5_2:1/IB}".
+  std::string number;
+  bool is_merged = false;
+  for (std::string_view item : words(words_after(": Using ", line.substr(0, line.find("OOB"))), " ;")) {
+    const std::size_t close = item.starts_with('[') ? item.find(']') : std::string_view::npos;
+    if (close == std::string_view::npos && !is_merged) continue;
+    if (!is_merged) number = item.substr(1, close - 1);
+    is_merged |= contains(item, "={");
     const std::string_view name = item.substr(close + 1, 68);
     // A port's number may be followed by its rail and its plane.
     const std::size_t colon = name.find(':');
-    if (parse_integer(number) && colon != std::string_view::npos)
-      devices[std::string(number)] =
-          printable(name.substr(0, has_sockets ? colon : name.find_first_of(":/", colon + 1)));
+    if (parse_integer(number) && colon != std::string_view::npos && ++ports <= most) {
+      std::string& known = devices[number];
+      known += (known.empty() ? "" : "+") +
+               printable(name.substr(0, has_sockets ? colon : name.find_first_of(":/", colon + 1)));
+    }
+    is_merged &= !item.ends_with('}');
   }
   return devices;
 }
 
 void read_nccl_log_line(std::string_view line, Transport& transport) {
   if (Dictionary devices = net_devices_in(line); !devices.empty()) transport.net_devices = std::move(devices);
-  if (contains(line, "Channel ") || contains(line, "CollNet "))
+  if (contains(line, "Channel ") || contains(line, "Ring ") || contains(line, "CollNet "))
     read_connection(words_after(" via ", line), transport);
   if (contains(line, "NVLS comm "))
     transport.peer_to_peer = true;  // A reduction in the switch logs no connection.

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "results/logs/nccl_lines.hpp"
 #include "results/model/host_facts.hpp"
 #include "results/triage/layer.hpp"
 
@@ -39,6 +40,7 @@ class NcclLogReader {
 
  private:
   std::map<std::string, NcclChoices> by_host_;
+  TornNames names_;
 };
 
 // Unlike the fault table's, it suggests no variable: triage does that only once the layers below have passed.

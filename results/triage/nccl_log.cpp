@@ -1,5 +1,5 @@
 
-#include <array>
+#include <utility>
 
 #include "results/model/nccl_transport.hpp"
 #include "results/model/ranges.hpp"
@@ -40,8 +40,10 @@ void read_statement(std::string_view text, NcclChoices& choices) {
   if (contains(text, " via ")) {
     read_connection(text, choices);
   } else if (text.starts_with("NET/IB") && contains(text, ": Using ")) {
-    for (const auto& [number, port] : net_devices_in(text)) {
-      if (choices.hcas.size() < 256) choices.hcas.insert(port);
+    for (const auto& [number, ports] : net_devices_in(text)) {
+      for (const auto port : split(ports, '+')) {
+        if (choices.hcas.size() < 256) choices.hcas.emplace(port);
+      }
     }
   } else if (text.starts_with("NET/OFI Selected ")) {
     Transport transport;
@@ -73,32 +75,28 @@ void read_statement(std::string_view text, NcclChoices& choices) {
 
 }  // namespace
 
-// A launcher may put anything before a line, and run the lines of two ranks together.
 void NcclLogReader::read(std::string_view log) {
-  static const RE2 prefix(
-      R"(([A-Za-z0-9][\w.-]{0,252}):\d+:\d+[ \t]+\[\d+\][ \t]+(?:\S+:\d+ (?:\(\w+\) )?)?NCCL (?:INFO|WARN)[ \t]+)",
-      RE2::Latin1);
   for (const auto line : words(log, "\r\n")) {
-    if (!contains(line, "NCCL ")) continue;
-    NcclChoices* speaker = nullptr;
-    std::array<re2::StringPiece, 2> match;
-    for (std::size_t at = 0; at < line.size();) {
-      const bool found = prefix.Match(for_re2(line), at, line.size(), RE2::UNANCHORED, match.data(), 2);
-      const std::size_t end = found ? static_cast<std::size_t>(match[0].data() - line.data()) : line.size();
-      if (speaker != nullptr) read_statement(trim(line.substr(at, end - at)), *speaker);
-      if (!found) break;
-      const std::string host(match[1].data(), match[1].size());
+    bool is_first = true;
+    for (const NcclMessage& message : nccl_messages(line)) {
+      const std::string host(message.host);
       // Where two lines have run together, the first one's end may be taken for part of the name.
-      const bool believed = by_host_.contains(host) || (speaker == nullptr && by_host_.size() < max_hosts);
-      speaker = believed ? &by_host_.try_emplace(host, NcclChoices{.host = host}).first->second : nullptr;
-      at = end + match[0].size();
+      const bool is_believed =
+          (std::exchange(is_first, false) && by_host_.size() < max_hosts) || by_host_.contains(host);
+      if (!is_believed) continue;
+      names_.add(host, message.pid);
+      read_statement(message.text, by_host_.try_emplace(host, NcclChoices{.host = host}).first->second);
     }
   }
 }
 
+// A torn line is also cut short, so what it said is left out with its name.
 std::vector<NcclChoices> NcclLogReader::choices() const {
+  const auto torn = names_.mended();
   std::vector<NcclChoices> all;
-  for (const auto& [host, choices] : by_host_) all.push_back(choices);
+  for (const auto& [host, choices] : by_host_) {
+    if (!torn.contains(host)) all.push_back(choices);
+  }
   return all;
 }
 

@@ -3,7 +3,10 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <filesystem>
 
+#include "results/logs/line_prefix.hpp"
+#include "results/logs/nccl_lines.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag::triage {
@@ -18,12 +21,12 @@ std::vector<SizeSweep> NcclTestsReader::finish() {
 }
 
 void NcclTestsReader::read_line(std::string_view line) {
-  static const RE2 label(R"(^\s*(?:\d+: |\[\d+,\d+\]<std\w+>:|\d{4}-\d\d-\d\dT[\d:.]+Z ))", RE2::Latin1);
-  static const RE2 log(R"((?:\[[\d: -]+\] )?[A-Za-z_][\w.-]*:\d+:\d+ \[\d+\] .*NCCL (?:INFO|WARN).*)",
-                       RE2::Latin1);
-  std::string text(line);
-  RE2::Replace(&text, label, "");
-  const bool interrupted = contains(text, "NCCL ") && RE2::Replace(&text, log, "");
+  // A row's figures may run into the host's name.
+  const auto log = nccl_messages(line);
+  const std::size_t end =
+      log.empty() ? line.size() : line.find_first_not_of("0123456789.", log.front().begin);
+  const bool interrupted = !log.empty();
+  const std::string text(parse_prefix(line.substr(0, end)).message);
   if (!read_remark(text)) read_row(text, interrupted);
 }
 
@@ -68,6 +71,10 @@ void NcclTestsReader::read_row(const std::string& text, bool interrupted) {
   if (begins) row_.clear();
   if (!begins && (row_.empty() || !parse_real(cells[0]))) return;
   row_.insert(row_.end(), cells.begin(), cells.end());
+  // Old versions leave the reduction blank where there is none.
+  const auto redop = std::ranges::find(columns_, "redop") - columns_.begin();
+  if (redop < std::min(std::ssize(columns_), std::ssize(row_)) && parse_real(row_[redop]))
+    row_.insert(row_.begin() + redop, "blank");
   if (row_.size() >= columns_.size()) take_row();
   if (!interrupted) row_.clear();
 }
@@ -81,10 +88,45 @@ void NcclTestsReader::take_row() {
   }
   if (const auto bytes = parse_integer(row_[0]); best && bytes > 0)
     rates_[*bytes] = std::max(rates_[*bytes], *best);
+  if (parse_integer(row_[1]) > 0) last_row_ = row_;
   row_.clear();
 }
 
+// Before June 2025, nccl-tests does not print its collective. A row shows it: whether it reduces, has a root,
+// and counts the whole or a rank's share. alltoall alone is not checked in place. Empty where that is not
+// enough.
+std::string NcclTestsReader::collective_of_last_row() const {
+  const auto cell = [&](std::string_view column, bool is_last = false) {
+    std::string found;
+    for (std::size_t i = 0; i < columns_.size() && i < last_row_.size(); ++i) {
+      if (columns_[i] == column && (is_last || found.empty())) found = last_row_[i];
+    }
+    return found;
+  };
+  const std::string type = cell("type");
+  const int width = contains(type, "64") || type == "double"  ? 8
+                    : contains(type, "32") || type == "float" ? 4
+                    : contains(type, "16") || type == "half"  ? 2
+                                                              : 1;
+  const bool is_shared_out = parse_real(cell("size")) > width * parse_real(cell("count")).value_or(0);
+  const bool has_root = parse_integer(cell("root")) >= 0;
+  const std::string redop = cell("redop");
+  const char* check = cell("#wrong").empty() ? "error" : "#wrong";
+  if (!redop.empty() && redop != "none" && redop != "blank")
+    return has_root ? "reduce" : is_shared_out ? "reduce_scatter" : "all_reduce";
+  if (!is_shared_out) return has_root ? "broadcast" : "sendrecv";
+  if (!has_root && (redop.empty() || cell(check, true) != "N/A")) return "all_gather";
+  if (!has_root && (redop == "blank" || cell(check) != "N/A")) return "alltoall";
+  const std::string name = std::filesystem::path(source_).filename();
+  for (const char* collective : {"all_gather", "alltoall", "scatter", "gather"}) {
+    if (contains(name, collective)) return collective;
+  }
+  return "";
+}
+
 void NcclTestsReader::end_sweep() {
+  if (sweep_.collective.empty() && !last_row_.empty()) sweep_.collective = collective_of_last_row();
+  last_row_.clear();
   for (const auto& [bytes, busbw] : rates_) sweep_.points.push_back({bytes, busbw});
   sweep_.source = source_;
   sweep_.saved = true;

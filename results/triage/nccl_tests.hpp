@@ -19,6 +19,7 @@ class NcclTestsReader {
   bool read_remark(const std::string& text);
   void read_row(const std::string& text, bool interrupted);
   void take_row();
+  [[nodiscard]] std::string collective_of_last_row() const;
   void end_sweep();
 
   std::string source_;
@@ -27,6 +28,7 @@ class NcclTestsReader {
   std::map<std::uint64_t, double> rates_;
   std::vector<std::string> columns_;
   std::vector<std::string> row_;
+  std::vector<std::string> last_row_;
 };
 
 }  // namespace mndiag::triage

@@ -108,9 +108,9 @@ class SweepJudge {
   }
 
   static bool are_alike(const SizeSweep& a, const SizeSweep& b) {
-    return &a != &b && a.saved == b.saved && a.collective == b.collective && !b.points.empty() &&
-           !a.hosts.empty() && a.ranks * b.hosts.size() == b.ranks * a.hosts.size() && !b.hosts.empty() &&
-           b.ranks > 1;
+    return &a != &b && a.saved == b.saved && a.collective == b.collective && !a.collective.empty() &&
+           !b.points.empty() && !a.hosts.empty() && a.ranks * b.hosts.size() == b.ranks * a.hosts.size() &&
+           !b.hosts.empty() && b.ranks > 1;
   }
 
   // Their peaks over the sizes that both have, unless those are too small to tell.

@@ -1,7 +1,6 @@
 #include "results/watch/attempt_monitor.hpp"
 
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <algorithm>
 #include <utility>
@@ -16,12 +15,9 @@ namespace {
 // For the rest of a failure's lines to come, among which may be its cause.
 constexpr double settling_seconds = 1.5;
 
-bool has_a_dead_rank(const attribution::Attribution& attribution) {
-  static const RE2 launcher(
-      "srun: error|exited on signal|exited with non-zero|ChildFailedError|failed \\(exitcode");
-  return std::ranges::any_of(attribution.evidence,
-                             [](const auto& line) { return RE2::PartialMatch(line.text, launcher); });
-}
+// Before the first step, how long the output must be silent after an error and an exit.
+constexpr double start_up_quiet = 60;
+constexpr double longest_wait_for_dumps = 30;
 
 }  // namespace
 
@@ -77,8 +73,7 @@ void AttemptMonitor::add_backlog(double now, const std::vector<LogText>& texts) 
       steps.size() > steps_that_prove_survival ? steps[steps.size() - steps_that_prove_survival] : 0;
   for (std::size_t i = 0; i < lines.size(); ++i) {
     // A scheduled job's log is of this attempt, and a rank that has died in it stays dead.
-    if (i == recent && analysis_.fatal_seen() &&
-        !(is_scheduled() && has_a_dead_rank(analysis_.attribution())))
+    if (i == recent && analysis_.signs().is_fatal && !(is_scheduled() && analysis_.signs().has_exit))
       forget_survived();
     analysis_.add_text(*lines[i].second, lines[i].first.text);
     count_lines(*lines[i].second, 1, true);
@@ -103,6 +98,7 @@ bool AttemptMonitor::saw_cause(const attribution::Attribution& attribution) cons
 }
 
 void AttemptMonitor::add_hosts(const HostRound& round) {
+  if (round.hang) return add_dumps(*round.hang);
   if (std::ranges::none_of(round.reports, &PolledHost::is_slow))
     hosts_asked_before_ = std::exchange(hosts_asked_, round.asked);
   signs_.add(round);
@@ -118,6 +114,33 @@ void AttemptMonitor::add_hosts(const HostRound& round) {
   attribution::add_addresses(analysis_, aliases);
 }
 
+void AttemptMonitor::add_dumps(const attribution::HangEvidence& evidence) {
+  if (dumps_ != Dumps::asked) return;  // The job has gone on since.
+  dumps_ = Dumps::arrived;
+  for (const auto& [host, facts] : evidence.ranks) {
+    for (const auto& fact : facts) analysis_.add_fact(host + ":processes", fact, host);
+  }
+  for (const auto& file : evidence.files)
+    file.error.empty() ? analysis_.add_text(file.name, file.text, file.host)
+                       : analysis_.add_unreadable_dump(file.name, file.error);
+}
+
+std::optional<double> AttemptMonitor::take_wish_for_dumps(double now) {
+  if (dumps_ != Dumps::wanted) return std::nullopt;
+  dumps_ = Dumps::asked;
+  return progress_.silence(now).seconds + start_up_quiet;
+}
+
+// Only a job that has stalled, of no known cause, is asked.
+bool AttemptMonitor::awaits_dumps(double now) {
+  if (dumps_ == Dumps::unwanted && settings_.asks_hosts &&
+      (hang_ != Hang::none || analysis_.signs().timed_out) && !analysis_.attribution().root_cause) {
+    dumps_ = Dumps::wanted;
+    dumps_wanted_ = now;
+  }
+  return (dumps_ == Dumps::wanted || dumps_ == Dumps::asked) && now - dumps_wanted_ < longest_wait_for_dumps;
+}
+
 void AttemptMonitor::end(double now, std::optional<attribution::JobOutcome> outcome,
                          const std::string& accounting) {
   if (ended_) return;
@@ -131,6 +154,7 @@ void AttemptMonitor::forget_survived() {
   analysis_ = attribution::Analysis(settings_.rules, scope_);
   lines_.clear();
   fatal_since_.reset();
+  dumps_ = Dumps::unwanted;
 }
 
 bool AttemptMonitor::has_heard_hosts(double since, double now) const {
@@ -166,7 +190,8 @@ std::optional<WatchEvent> AttemptMonitor::check_revival(double now) {
 std::optional<WatchEvent> AttemptMonitor::decide(double now) {
   if (ended_) {
     const bool is_settled = outcome_ == attribution::JobOutcome::completed ||
-                            (now - *ended_ >= settling_seconds && has_heard_hosts(*ended_, now));
+                            (now - *ended_ >= settling_seconds && has_heard_hosts(*ended_, now) &&
+                             !(outcome_ == attribution::JobOutcome::failed && awaits_dumps(now)));
     return is_settled ? conclude(outcome_) : std::nullopt;
   }
   const Silence silence = progress_.silence(now);
@@ -183,15 +208,27 @@ std::optional<WatchEvent> AttemptMonitor::conclude(std::optional<attribution::Jo
   attribution::Attribution attribution = analysis_.attribution();
   const bool seems_well = attribution.outcome == attribution::JobOutcome::running ||
                           attribution.outcome == attribution::JobOutcome::unknown;
-  if (seems_well && analysis_.fatal_seen()) {
+  if (seems_well && analysis_.signs().is_fatal) {
     analysis_.set_outcome(attribution::JobOutcome::failed);
     attribution = analysis_.attribution();
   }
   return ending_event(std::move(attribution));
 }
 
+// Start-up has errors that do no harm: those of helper steps, and caught ones. A scheduler tells the job's
+// end; without one, only a lasting silence does.
+bool AttemptMonitor::may_yet_start(const Silence& silence, bool is_the_clusters) const {
+  const attribution::FailureSigns& signs = analysis_.signs();
+  if (silence.last_step || signs.is_of_a_rank || signs.timed_out || (is_the_clusters && signs.has_exit))
+    return false;
+  const bool is_grave = is_the_clusters || (signs.has_exit && signs.has_error);
+  return is_scheduled() ||
+         silence.seconds < (is_grave ? std::min(start_up_quiet, silence.limit) : silence.limit);
+}
+
 std::optional<WatchEvent> AttemptMonitor::check_fatal(double now, const Silence& silence) {
-  if (!analysis_.fatal_seen()) return std::nullopt;
+  if (!analysis_.signs().is_fatal) fatal_since_.reset();
+  if (!analysis_.signs().is_fatal) return std::nullopt;
   if (!fatal_since_) fatal_since_ = now;
   const double waited = now - *fatal_since_;
   if (waited < settling_seconds || !has_heard_hosts(*fatal_since_, now)) return std::nullopt;
@@ -201,8 +238,10 @@ std::optional<WatchEvent> AttemptMonitor::check_fatal(double now, const Silence&
     return is_scheduled() ? std::nullopt : conclude(std::nullopt);
   const bool job_says_so =
       std::ranges::any_of(attribution.evidence, [&](const auto& line) { return logs_.contains(line.file); });
-  if (has_a_dead_rank(attribution) || (job_says_so && blames_the_cluster(attribution)))
-    return conclude(std::nullopt);
+  const bool is_the_clusters = job_says_so && blames_the_cluster(attribution);
+  if (job_says_so && may_yet_start(silence, is_the_clusters)) return std::nullopt;
+  if (awaits_dumps(now)) return std::nullopt;
+  if (analysis_.signs().has_exit || is_the_clusters) return conclude(std::nullopt);
   // An exception may have been caught, and a host's broken GPU may be another job's: the next step tells.
   if (progress_.all_stepped_after(*fatal_since_ + 0.5)) {
     if (job_says_so) forget_survived();
@@ -233,6 +272,8 @@ std::optional<WatchEvent> AttemptMonitor::check_hang(double now, const Silence& 
   const double began = now - silence.seconds;
   if (hang_ != Hang::none && began > hang_began_ + 1) {
     hang_ = Hang::none;
+    dumps_ = Dumps::unwanted;
+    analysis_.forget_hang();
     return WatchEvent{.event = WatchEventKind::resumed,
                       .message = fmt::format("The job goes on after {:.0f} s.", began - hang_began_)};
   }
@@ -258,14 +299,22 @@ std::optional<WatchEvent> AttemptMonitor::check_hang(double now, const Silence& 
   const bool is_waited_out =
       was_stepping && settings_.hang_wait && silence.seconds > limit + *settings_.hang_wait;
   const Hang stage = sign ? Hang::explained : is_waited_out ? Hang::waited_out : Hang::reported;
-  if (stage <= hang_) return std::nullopt;
-  hang_ = stage;
+  if (hang_ != Hang::none) awaits_dumps(now);
+  const bool has_dumps = dumps_ == Dumps::arrived;
+  if (stage <= hang_ && !has_dumps) return std::nullopt;
+  if (has_dumps) dumps_ = Dumps::told;
+  // Only for this look, since the job may yet go on or end.
+  if (dumps_ == Dumps::told) analysis_.set_outcome(attribution::JobOutcome::hung);
+  attribution::Attribution logged = analysis_.attribution();
+  analysis_.set_outcome(attribution::JobOutcome::unknown);
+  if (stage <= hang_ && !logged.root_cause) return std::nullopt;
+  hang_ = std::max(hang_, stage);
   hang_began_ = began;
   std::vector<std::string> suspects = signs_.blocked();
   for (const auto& writer : progress_.short_of_the_rest()) {
     if (std::string host = signs_.host_of(writer); !host.empty()) suspects.push_back(std::move(host));
   }
-  WatchEvent event = hang_event(silence, analysis_.attribution(), sign, suspects);
+  WatchEvent event = hang_event(silence, std::move(logged), sign, suspects);
   event.confirmed = stage != Hang::reported && silence.phase != JobPhase::finished;
   return event;
 }

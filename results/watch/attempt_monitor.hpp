@@ -31,6 +31,8 @@ class AttemptMonitor {
   std::optional<WatchEvent> check(double now);
   // Whether the hosts should be asked again without delay.
   [[nodiscard]] bool wants_hosts(double now) const;
+  // Once for each stall: the hosts should be asked for the job's dumps, of up to that age.
+  std::optional<double> take_wish_for_dumps(double now);
   // Whether it has reported a crash, a fatal hang or completion. If the job then begins to step again, as an
   // elastic one may, it reports that and carries on.
   [[nodiscard]] bool is_over() const { return over_; }
@@ -39,10 +41,13 @@ class AttemptMonitor {
   void add_backlog(double now, const std::vector<LogText>& texts);
   void count_lines(const std::string& source, std::uint64_t lines, bool may_be_old);
   [[nodiscard]] bool saw_cause(const attribution::Attribution& attribution) const;
+  void add_dumps(const attribution::HangEvidence& evidence);
   void forget_survived();
   [[nodiscard]] JobProgress fresh_progress(double now) const;
   std::optional<WatchEvent> check_revival(double now);
   [[nodiscard]] bool has_heard_hosts(double since, double now) const;
+  bool awaits_dumps(double now);
+  [[nodiscard]] bool may_yet_start(const Silence& silence, bool is_the_clusters) const;
   std::optional<WatchEvent> decide(double now);
   std::optional<WatchEvent> conclude(std::optional<attribution::JobOutcome> outcome);
   std::optional<WatchEvent> check_fatal(double now, const Silence& silence);
@@ -70,6 +75,8 @@ class AttemptMonitor {
   bool has_new_remarks_ = false;  // Lines other than steps, which may tell of the job's end.
   enum class Hang { none, reported, waited_out, explained } hang_ = Hang::none;
   double hang_began_ = 0;
+  enum class Dumps { unwanted, wanted, asked, arrived, told } dumps_ = Dumps::unwanted;
+  double dumps_wanted_ = 0;
   bool has_new_lines_ = false;
   std::optional<Lag> lag_;
   std::optional<double> lag_since_;

@@ -1,11 +1,10 @@
 #include "results/watch/backlog.hpp"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 #include <cmath>
 #include <set>
 
+#include "results/logs/line_prefix.hpp"
 #include "results/model/text.hpp"
 
 namespace mndiag::watch {
@@ -13,15 +12,9 @@ namespace {
 
 constexpr double seconds_in_a_day = 24 * 3600;
 
-// Only near the start of a line, where it is not the time that remains.
-std::optional<double> time_of_day(std::string_view line) {
-  static const RE2 stamp(R"(^[^<]{0,48}?(?:\d[ T]|\[|^)([0-2]\d):(\d\d):(\d\d)(?:[.,](\d+))?(?:$|[^<\d.,]))");
-  int hours = 0;
-  int minutes = 0;
-  int seconds = 0;
-  std::string fraction;
-  if (!RE2::PartialMatch(plain_line(line), stamp, &hours, &minutes, &seconds, &fraction)) return std::nullopt;
-  return 3600.0 * hours + 60 * minutes + seconds + parse_real("0." + fraction + "0").value_or(0);
+std::optional<double> time_of_day(const std::string& line) {
+  const auto wall = parse_prefix(line).stamp.wall;
+  return wall ? std::fmod(*wall, seconds_in_a_day) : find_time_of_day(line);
 }
 
 }  // namespace
@@ -39,7 +32,7 @@ std::vector<PastLine> dated_lines(const LogText& backlog, const StepReader& step
     const ProgressLine line = steps.read(plain_line(text));
     const bool is_new_step =
         line.kind == LineKind::step && (!line.number || numbers.insert(*line.number).second);
-    const auto stamp = line.kind == LineKind::other ? std::nullopt : time_of_day(text);
+    const auto stamp = line.kind == LineKind::other ? std::nullopt : time_of_day(plain_line(text));
     // Across midnight too; and a line that is a little out of order moves nothing.
     const double gap =
         stamp && last_stamp ? std::fmod(*stamp - *last_stamp + seconds_in_a_day, seconds_in_a_day) : 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "results/attribution/hangs/stuck_ranks.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
 
@@ -68,6 +69,7 @@ WatchEvent ending_event(attribution::Attribution attribution) {
   // Where an application's bug struck is no reason for a hook to act on that node.
   if (kind != WatchEventKind::completed && attribution.sub_domain != "application")
     event.nodes = attribution.nodes;
+  event.ranks = attribution.ranks;
   event.attribution = std::move(attribution);
   return event;
 }
@@ -88,8 +90,12 @@ WatchEvent hang_event(const Silence& silence, attribution::Attribution logged,
     logged = std::move(open);
   }
   logged.outcome = attribution::JobOutcome::hung;
+  const bool is_located = !sign && logged.root_cause && attribution::is_hang_rule(logged.root_cause->rule);
+  if (is_located) event.ranks = logged.ranks;
+  event.message += sign         ? fmt::format(": {}.", sign->cause.message)
+                   : is_located ? ". " + logged.summary
+                                : ".";
   event.attribution = std::move(logged);
-  event.message += sign ? fmt::format(": {}.", sign->cause.message) : ".";
   event.confirmed = sign.has_value();
   if (sign) put_down_to(*sign, event);
   return event;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "results/attribution/attribution.hpp"
+#include "results/attribution/host_snapshots.hpp"
 #include "results/model/host_snapshot.hpp"
 #include "results/watch/line_origin.hpp"
 
@@ -23,6 +24,7 @@ struct HostRound {
   // Since 1970, to set the hosts' clocks against.
   double epoch_asked = 0;
   double epoch_answered = 0;
+  std::optional<attribution::HangEvidence> hang;  // A round that brings this has nothing else.
 };
 
 // A cause that no log line shows.

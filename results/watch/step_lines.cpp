@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "results/logs/line_prefix.hpp"
 #include "results/model/failure.hpp"
 #include "results/model/regex.hpp"
 #include "results/model/text.hpp"
@@ -27,14 +28,17 @@ std::string counted(std::string_view noun) {
 
 // The first that fits a line in lower case holds.
 const auto& step_forms() {
-  static const std::array<StepForm, 8> forms{{
+  static const std::array<StepForm, 9> forms{{
       {"bar", R"((\d+)/(\d+) +(?:\[\d+:\d\d|\d+:\d\d:\d\d|\[[=>.]|━+ \d+[s:]))"},
       {"bar", R"((\d+)(?:it|/\?) \[\d+:\d\d())"},
-      {"step", counted(R"((?:\w+/)?(?:(?:train|training|current|cur|optimizer)_)?(?:step|iteration|iter))"),
+      {"step",
+       counted(
+           R"((?:\w+/)?(?:(?:train|training|current|cur|optimizer)_)?(?:step|iteration|iter)(?:_num(?:ber)?|_idx)?)"),
        true},
       {"global step", R"((?:global_steps?|num_updates)["']? *[:=]? *(\d+)())"},
       {"batch", counted("(?:batch|batch_idx|update)")},
       {"batch", R"(epoch.{1,24}\[ *(\d+)/ *(\d+))"},
+      {"samples", R"re(:::mllog .*"(?:samples_count|first_epoch_num|epoch_num)": (\d+)())re"},
       {"loss", R"(\{["']loss["']: ()())"},
       {"epoch", R"(\bepoch[ :=\[]+(\d+)(?:$|[^\d.])())"},
   }};
@@ -99,6 +103,17 @@ LineKind pause_named_in(const std::string& text) {
   return RE2::PartialMatch(text, preparation) ? LineKind::preparation : LineKind::other;
 }
 
+// Its key says what it is. Its other words are those of settings and source files.
+std::optional<LineKind> kind_of_mlperf_record(const std::string& line) {
+  static const RE2 record(R"re(:::mllog .*"key": "(\w+)")re");
+  static const RE2 of_training("tracked_stats|train_loss|(?:block|epoch)_(?:start|stop)");
+  std::string key;
+  if (!RE2::PartialMatch(line, record, &key)) return std::nullopt;
+  if (key == "run_stop") return LineKind::finish;
+  if (key.starts_with("eval_") || contains(line, "\"validation_")) return LineKind::evaluation;
+  return RE2::FullMatch(key, of_training) ? LineKind::step : LineKind::other;
+}
+
 std::optional<ProgressLine> finish_named_in(const std::string& line) {
   static const RE2 of_training(
       R"((?:training|(?:^|[:\]] )(?:job|run)) (?:is |has )?(?:completed?|finished|done)(?:$|[^ a-z]| in | after | at | succ)|)"
@@ -114,9 +129,8 @@ std::optional<ProgressLine> finish_named_in(const std::string& line) {
 
 std::string plain_line(std::string_view line) {
   constexpr std::size_t longest = 2048;
-  static const RE2 escape("\x1b\\[[0-9;?]*[A-Za-z]");
   std::string text(line.substr(0, longest));
-  if (contains(text, "\x1b")) RE2::GlobalReplace(&text, escape, "");
+  strip_escapes(text, 0, text.size());
   return text;
 }
 
@@ -140,6 +154,8 @@ ProgressLine StepReader::read(std::string_view line) const {
     }
     result.kind = LineKind::other;
   }
+  if (const auto kind = kind_of_mlperf_record(lower))
+    return *kind == LineKind::step ? result : ProgressLine{.kind = *kind, .ends_the_job = true};
   if (auto finish = finish_named_in(lower)) return *finish;
   // Among a step's metrics, "val" or "checkpoint" is only the name of one.
   const bool has_metrics = contains(lower, "loss") && !contains(lower, "saving");

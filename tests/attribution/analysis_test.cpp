@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "results/attribution/matching/xid_decoding.hpp"
+#include "results/logs/xid_decoding.hpp"
 #include "results/model/failure.hpp"
 #include "tests/attribution/cases.hpp"
 
@@ -58,8 +58,7 @@ TEST(RootCause, IsNullWhenSeveralFitOrNone) {
 
 TEST(XidDecoding, ReadsTheWordsOfEitherLayout) {
   const auto decoded = [](const std::string& text) {
-    const attribution::DecodedXid xid =
-        attribution::decode_xid("NVRM: Xid (PCI:0018:01:00): " + text).value();
+    const DecodedXid xid = decode_xid("NVRM: Xid (PCI:0018:01:00): " + text).value();
     return std::string(xid.reading) + " " + std::string(xid.catalog_action);
   };
   EXPECT_EQ(decoded("149, NETIR_LINK_EVT Fatal XC0 i0 Link 08 (0x004505c6 0x0)"),
@@ -122,9 +121,9 @@ TEST(Following, OnlyWhatAJobDoesNotSurviveIsFatal) {
   analysis.append("out", "step 1 loss 2.0\nn1:1:2 [0] a.cc:1 NCCL WARN slow\n");
   analysis.append("kernel", "NVRM: Xid (PCI:0000:3b:00): 63, Row Remapper\n", "n1");
   analysis.append("out", "[rank0]: ValueError: bad");
-  EXPECT_FALSE(analysis.fatal_seen());
+  EXPECT_FALSE(analysis.signs().is_fatal);
   analysis.end_source("out");
-  EXPECT_TRUE(analysis.fatal_seen());
+  EXPECT_TRUE(analysis.signs().is_fatal);
 }
 
 TEST(Following, AStoppedRankExplainsAHang) {

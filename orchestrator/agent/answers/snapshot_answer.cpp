@@ -10,6 +10,7 @@
 #include "orchestrator/agent/sysfs.hpp"
 #include "orchestrator/system/machine.hpp"
 #include "orchestrator/system/subprocess.hpp"
+#include "results/logs/stamp.hpp"
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
 
@@ -54,7 +55,7 @@ HostSnapshot take_snapshot(const std::filesystem::path& root, const SnapshotQues
   HostSnapshot snapshot{.hostname = os::host_name(),
                         .now = now,
                         .booted = boot_time(),
-                        .utc_offset = utc_offset_at(now),
+                        .utc_offset = local_utc_offset(now),
                         .addresses = own_addresses()};
   auto processes =
       start_detached(question.processes, [job = question.slurm_job] { return job_processes(job); });

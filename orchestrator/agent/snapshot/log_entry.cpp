@@ -5,6 +5,7 @@
 #include <cmath>
 #include <ctime>
 
+#include "results/logs/stamp.hpp"
 #include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
@@ -24,41 +25,13 @@ std::tm local_fields(double time) {
   return fields;
 }
 
-// Takes a date in strptime's `format` off the front of `text`.
-std::optional<std::tm> take_date(std::string_view& text, const char* format) {
-  const std::string front(text.substr(0, 32));
-  std::tm fields{};
-  const char* end = strptime(front.c_str(), format, &fields);
-  if (end == nullptr) return std::nullopt;
-  text.remove_prefix(static_cast<std::size_t>(end - front.c_str()));
-  return fields;
-}
-
-double take_fraction(std::string_view& text) {
-  if (!text.starts_with('.') && !text.starts_with(',')) return 0;
-  const std::size_t end = std::min(text.find_first_not_of("0123456789", 1), text.size());
-  const double fraction = parse_real("0." + std::string(text.substr(1, end - 1))).value_or(0);
-  text.remove_prefix(end);
-  return fraction;
-}
-
-double from_local(std::tm fields) {
-  fields.tm_isdst = -1;
-  return static_cast<double>(std::mktime(&fields));
-}
-
-std::optional<double> take_syslog_time(std::string_view& text, double written) {
-  if (auto fields = take_date(text, "%Y-%m-%dT%H:%M:%S")) {
-    const double fraction = take_fraction(text);
-    const auto zone = text.starts_with(' ') ? std::nullopt : take_date(text, "%z");
-    return fraction + (zone ? static_cast<double>(timegm(&*fields) - zone->tm_gmtoff) : from_local(*fields));
-  }
-  auto fields = take_date(text, "%b %d %H:%M:%S");
-  if (!fields) return std::nullopt;
-  constexpr double one_day = 24 * 3600;
-  fields->tm_year = local_fields(written + one_day).tm_year;
-  if (from_local(*fields) > written + one_day) --fields->tm_year;
-  return from_local(*fields) + take_fraction(text);
+// A date without a year is the latest that is not long after the file was `written`.
+std::optional<double> take_time(TextCursor& cursor, double written) {
+  constexpr double day = 24 * 3600;
+  const auto stamp = read_stamp(cursor);
+  if (!stamp) return std::nullopt;
+  const double wall = wall_time_near(*stamp, written + day - (365 * day / 2));
+  return wall - stamp->utc_offset_s.value_or(local_utc_offset(wall - local_utc_offset(wall)));
 }
 
 // What follows the time: "HOST PROGRAM[PID]: ", or RFC 5424's "HOST PROGRAM PID ID DATA ".
@@ -77,8 +50,6 @@ double wall_time() { return seconds_on(CLOCK_REALTIME); }
 
 double boot_time() { return wall_time() - seconds_on(CLOCK_MONOTONIC); }
 
-int utc_offset_at(double time) { return static_cast<int>(local_fields(time).tm_gmtoff); }
-
 std::string local_stamp(double time) {
   const std::tm at = local_fields(time);
   const long minutes = std::abs(at.tm_gmtoff) / 60;
@@ -90,13 +61,16 @@ std::string local_stamp(double time) {
 
 std::optional<LogEntry> parse_log_line(std::string_view line, double written) {
   if (line.ends_with('\r')) line.remove_suffix(1);
-  if (const auto fields = take_date(line, "[%b %d %Y %H:%M:%S]"))
-    return LogEntry{.time = from_local(*fields), .message = trim(line)};
-  if (line.starts_with('<')) line.remove_prefix(line.find('>') + 1);
-  const bool is_rfc_5424 = line.starts_with("1 ");
-  if (is_rfc_5424) line.remove_prefix(2);
-  const auto time = take_syslog_time(line, written);
-  return time ? entry_after_time(*time, line, is_rfc_5424) : std::nullopt;
+  TextCursor cursor{line};
+  if (cursor.skip("[")) {
+    const auto time = take_time(cursor, written);
+    return time && cursor.skip("]") ? std::optional(LogEntry{.time = *time, .message = trim(cursor.rest)})
+                                    : std::nullopt;
+  }
+  if (cursor.skip("<") && cursor.number()) cursor.skip(">");
+  const bool is_rfc_5424 = cursor.skip("1 ");
+  const auto time = take_time(cursor, written);
+  return time ? entry_after_time(*time, cursor.rest, is_rfc_5424) : std::nullopt;
 }
 
 }  // namespace mndiag::agent

@@ -36,7 +36,6 @@ struct LogReading {
 double wall_time();
 // The time at which the kernel's own stamps are zero.
 double boot_time();
-int utc_offset_at(double time);
 // As 2026-01-31T02:00:00.000000+01:00.
 std::string local_stamp(double time);
 

@@ -6,6 +6,7 @@
 
 #include "orchestrator/operations/attribute/collection.hpp"
 #include "orchestrator/operations/attribute/collection_window.hpp"
+#include "orchestrator/operations/attribute/hang_collection.hpp"
 #include "orchestrator/operations/attribute/job_state.hpp"
 #include "orchestrator/run/fabric_survey.hpp"
 #include "orchestrator/run/head.hpp"
@@ -17,6 +18,10 @@
 
 namespace mndiag::attribution {
 namespace {
+
+void stop_if_interrupted() {
+  if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
+}
 
 std::optional<UserTime> as_user_time(std::optional<std::chrono::system_clock::time_point> time) {
   return time ? std::optional(UserTime{static_cast<std::int64_t>(epoch_time(*time))}) : std::nullopt;
@@ -80,7 +85,7 @@ class Attributor {
 
   AttributeResult perform() {
     analysis_.on_progress([this] {
-      if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
+      stop_if_interrupted();
       if (on_progress_) on_progress_({.step = "reading the logs"});
     });
     paths_ = request_.paths;
@@ -88,8 +93,12 @@ class Attributor {
     for (const auto& path : paths_) analysis_.add_path(path);
     AttributeResult result;
     if (!scope_.hosts.empty()) result.snapshot = collect();
-    if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
+    stop_if_interrupted();
     result.attribution = analysis_.attribution();
+    if (unreached_.size() < scope_.hosts.size() && result.attribution.domain == FaultDomain::unattributed) {
+      collect_dumps(result.attribution);
+      result.attribution = analysis_.attribution();
+    }
     if (request_.map_file || request_.discovers_topology)
       result.attribution = analysis_.attribution(map_of(result.attribution));
     if (request_.record) record(result.attribution);
@@ -129,9 +138,7 @@ class Attributor {
     try {
       os::EventLoop loop;
       run::Fleet fleet(loop, scope_.hosts, request_.access, os::Seconds(request_.stall_seconds));
-      fleet.on_tick = [] {
-        if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
-      };
+      fleet.on_tick = stop_if_interrupted;
       fleet.connect();
       return run::map_for(scope_.hosts.empty() ? nullptr : &fleet,
                           {.parameters = {{"fabric.routing", "adaptive"}}, .discovers_topology = true}, hosts,
@@ -165,8 +172,38 @@ class Attributor {
     Collected collected = collect_from_hosts(plan, store_, on_progress_);
     if (collected.unreached.size() == scope_.hosts.size() && paths_.empty() && !job_)
       throw CannotProceed(collected.unreached);
+    for (const auto& problem : collected.unreached) unreached_.insert(problem.host);
     if (slurm_runs_it() || (may_run && !collected.second_look.empty())) judge(collected, so_far, last_output);
     return std::move(collected.second_look);
+  }
+
+  void collect_dumps(const Attribution& so_far) try {
+    constexpr double longest_stall = 3600;  // From the dumps to the job's end.
+    constexpr double late_dump = 60;        // A later one is the next job's.
+    const double now = epoch_time();
+    const double ended =
+        slurm_runs_it() || so_far.outcome == JobOutcome::hung
+            ? now
+            : attempt_time(scope_.until, std::nullopt).value_or(last_written(paths_).value_or(now));
+    const double since = std::max(attempt_time(scope_.since, so_far.attempt.started).value_or(0),
+                                  std::min(ended, last_written(paths_).value_or(now)) - longest_stall);
+    std::vector<std::string> hosts = scope_.hosts;
+    std::erase_if(hosts, [&](const std::string& host) { return unreached_.contains(host); });
+    os::EventLoop loop;
+    run::Fleet fleet(loop, hosts, request_.access, os::Seconds(request_.stall_seconds));
+    fleet.on_tick = stop_if_interrupted;
+    fleet.connect();
+    // Without a job's number, the ranks that run now may be another job's.
+
+    store_.add(collect_hang_evidence(fleet, {.slurm_job = scope_.job_id,
+                                             .user = job_ ? job_->user : "",
+                                             .asks_ranks = job_ || so_far.outcome == JobOutcome::hung,
+                                             .prefixes = request_.dump_prefixes,
+                                             .newer_than_s = now - since,
+                                             .older_than_s = now - ended - late_dump}));
+  } catch (const CannotProceed& error) {
+    if (error.failure().stage == Stage::signal || error.failure().stage == Stage::rendering) throw;
+    notices_.push_back(fmt::format("The job's dumps could not be collected: {}.", error.what()));
   }
 
   SnapshotQuestion window_of(const Attribution& so_far, std::optional<double> last_output) {
@@ -229,6 +266,7 @@ class Attributor {
   Analysis analysis_;
   CollectedLogs store_;
   std::vector<std::string> paths_;
+  std::set<std::string> unreached_;
   std::vector<std::string> notices_;
 };
 

@@ -23,8 +23,9 @@ struct AttributeRequest {
   std::string state_dir;
   std::optional<topology::MapFile> map_file;
   bool discovers_topology = false;
+  std::vector<std::string> dump_prefixes;
   MNDIAG_FIELDS(paths, hosts, slurm_job, since, until, rules, access, stall_seconds, hang_seconds, save_dir,
-                record, state_dir)
+                record, state_dir, dump_prefixes)
 };
 
 struct HostProcesses {
@@ -39,8 +40,8 @@ struct AttributeResult {
   MNDIAG_FIELDS(attribution, snapshot)
 };
 
-// It changes nothing on the hosts. Throws CannotProceed, though not for an input or a host that cannot be
-// read while others can.
+// It changes nothing on the hosts, except that a hung job is asked for its dumps. Throws CannotProceed,
+// though not for an input or a host that cannot be read while others can.
 AttributeResult attribute(const AttributeRequest& request, const run::OnProgress& on_progress);
 
 }  // namespace mndiag::attribution

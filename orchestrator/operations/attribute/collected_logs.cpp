@@ -33,6 +33,14 @@ void CollectedLogs::add(const std::string& host, const std::string& name, const 
   for (const auto& fact : facts) analysis_.add_fact(keep(host, name, fact.text + "\n"), fact, host);
 }
 
+void CollectedLogs::add(const HangEvidence& evidence) {
+  for (const auto& [host, facts] : evidence.ranks) add(host, "processes", facts);
+  for (const auto& file : evidence.files) {
+    file.error.empty() ? add(file.host, file.name, file.text)
+                       : analysis_.add_unreadable_dump(file.name, file.error);
+  }
+}
+
 std::string CollectedLogs::keep(const std::string& host, const std::string& name, std::string_view text) try {
   if (folder_.empty()) return host.empty() ? name : host + ":" + name;
   create_directories(folder_ / host);

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "results/attribution/analysis.hpp"
+#include "results/attribution/host_snapshots.hpp"
 
 namespace mndiag::attribution {
 
@@ -17,6 +17,7 @@ class CollectedLogs {
   void add(const std::string& host, const std::string& name, std::string_view text);
 
   void add(const std::string& host, const std::string& name, const std::vector<Fact>& facts);
+  void add(const HangEvidence& evidence);
   [[nodiscard]] Analysis& analysis() const { return analysis_; }
 
  private:

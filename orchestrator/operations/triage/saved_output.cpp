@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "orchestrator/system/signals.hpp"
+#include "results/logs/line_prefix.hpp"
 #include "results/model/decoding.hpp"
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
@@ -16,26 +17,13 @@
 namespace mndiag::triage {
 namespace {
 
-// Keeps its place in a colour code from one block to the next.
-class AsciiFilter {
- public:
-  void add(std::string_view bytes, std::string& text) {
-    for (const char byte : bytes) {
-      const auto code = static_cast<unsigned char>(byte);
-      if (code == 0) continue;
-      if (code == 0x1b || (in_code_ && byte != '\n')) {
-        in_code_ = code == 0x1b || std::isalpha(code) == 0;
-        continue;
-      }
-      in_code_ = false;
-      if (code == 0xa0) text += ' ';  // A no-break space, in any encoding.
-      if (code < 0x7f) text += byte;
-    }
-  }
-
- private:
-  bool in_code_ = false;
-};
+// Without colours, and in ASCII.
+std::string plain_lines(std::string text) {
+  strip_escapes(text, 0, text.size());
+  std::ranges::replace(text, '\xa0', ' ');  // A no-break space, in any encoding.
+  std::erase_if(text, [](char byte) { return byte == 0 || static_cast<unsigned char>(byte) >= 0x7f; });
+  return text;
+}
 
 }  // namespace
 
@@ -88,7 +76,6 @@ void read_saved_output(const std::string& path, std::string_view what,
   archive_entry* entry = nullptr;
   if (check(archive_read_next_header(file.get(), &entry)) == ARCHIVE_EOF) return;
 
-  AsciiFilter filter;
   std::string block(block_bytes, '\0');
   std::string text;
   std::size_t total = 0;
@@ -99,15 +86,15 @@ void read_saved_output(const std::string& path, std::string_view what,
     return std::string_view(block).substr(0, count);
   });
   for (std::string_view bytes = next(); !bytes.empty(); bytes = next()) {
-    filter.add(bytes, text);
+    text += bytes;
     const std::size_t line_end = text.find_last_of("\r\n");
     const std::size_t whole = line_end != std::string::npos ? line_end + 1
                               : text.size() > block_bytes   ? text.size()
                                                             : 0;
-    take(std::string_view(text).substr(0, whole));
+    take(plain_lines(text.substr(0, whole)));
     text.erase(0, whole);
   }
-  take(text);
+  take(plain_lines(text));
 }
 
 }  // namespace mndiag::triage

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "orchestrator/operations/attribute/hang_collection.hpp"
 #include "orchestrator/run/inquest.hpp"
 #include "orchestrator/run/questions.hpp"
 #include "results/attribution/host_snapshots.hpp"
@@ -79,8 +80,13 @@ void HostPoller::poll(run::Fleet& fleet, os::Clock::time_point retry_at) {
     const auto asked = os::Clock::now();
     // An agent may end for many reasons. Only a host that then takes no new connection is lost.
     publish(ask(fleet, !has_lost_one, asked - started > polling_.stall));
-    fleet.wait_until([&] { return hurried_ && os::Clock::now() - asked > os::Seconds(1); },
-                     os::from_now(polling_.interval));
+    if (const double age = dumps_age_.exchange(0); age > 0) {
+      polling_.hang_question.newer_than_s = age;
+      publish({.hang = attribution::collect_hang_evidence(fleet, polling_.hang_question)});
+    }
+    fleet.wait_until(
+        [&] { return (hurried_ || dumps_age_ > 0) && os::Clock::now() - asked > os::Seconds(1); },
+        os::from_now(polling_.interval));
     if (has_lost_one || (os::Clock::now() > retry_at && count_up() < fleet.size())) return;
   }
 }

@@ -18,6 +18,7 @@ struct HostPolling {
   os::Seconds stall{};
   os::Seconds interval{};
   SnapshotQuestion question;
+  HangQuestion hang_question;
 };
 
 // Asks the hosts' agents again and again, in a thread of its own, so that a slow host holds up nothing.
@@ -27,6 +28,8 @@ class HostPoller {
 
   // While set, a round follows the last within a second.
   void hurry(bool wanted) { hurried_ = wanted; }
+  // The next round is to bring the dumps that are no older than this.
+  void ask_for_dumps(double newer_than_s) { dumps_age_ = newer_than_s; }
   std::vector<HostRound> take();
 
  private:
@@ -40,6 +43,7 @@ class HostPoller {
   std::vector<std::optional<Dictionary>> cursors_;  // Empty for a host that has never answered.
   std::vector<Inventory> machines_;                 // Only their addresses.
   std::atomic<bool> hurried_ = false;
+  std::atomic<double> dumps_age_ = 0;
   std::mutex mutex_;
   std::vector<HostRound> rounds_;
   std::jthread thread_;

@@ -7,6 +7,7 @@
 
 #include "orchestrator/slurm/nodes.hpp"
 #include "orchestrator/system/signals.hpp"
+#include "results/attribution/hangs/stuck_ranks.hpp"
 #include "results/model/failure.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
@@ -14,9 +15,16 @@
 namespace mndiag::watch {
 namespace {
 
+// A hang whose dumps say where, but not why. It is requeued like any other; its event has no nodes to drain.
+bool is_only_located(const WatchEvent& event) {
+  const auto& cause = event.attribution->root_cause;
+  return event.event == WatchEventKind::hang && cause && attribution::is_hang_rule(cause->rule);
+}
+
 std::string why_not_act(const WatchEvent& event, const std::set<int>& slow_before) {
   const attribution::Attribution& attribution = *event.attribution;
-  if (attribution.sub_domain == "application") return "the fault is the application's own";
+  if (attribution.sub_domain == "application" && !is_only_located(event))
+    return "the fault is the application's own";
   if (event.event == WatchEventKind::crash && !blames_the_cluster(attribution))
     return "nothing shows that the cluster is at fault";
   if (event.event == WatchEventKind::straggler && !attribution.root_cause &&

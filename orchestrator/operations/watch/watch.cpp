@@ -109,8 +109,12 @@ class Watch {
     if (access.slurm_job == transport::Access::no_job && job_ && geteuid() != 0 &&
         job_->user == os::user_name(geteuid()))
       access.slurm_job = job_->id;
-    host_poller_.emplace(HostPolling{hosts, access, os::Seconds(request_.stall_seconds),
-                                     os::Seconds(request_.interval), question});
+    host_poller_.emplace(HostPolling{hosts,
+                                     access,
+                                     os::Seconds(request_.stall_seconds),
+                                     os::Seconds(request_.interval),
+                                     question,
+                                     {.slurm_job = scope.job_id, .user = job_ ? job_->user : ""}});
   }
 
   void follow_job(const std::optional<JobNews>& news) {
@@ -175,6 +179,7 @@ class Watch {
       }
     }
     host_poller_->hurry(attempt_->wants_hosts(now));
+    if (const auto age = attempt_->take_wish_for_dumps(now)) host_poller_->ask_for_dumps(*age);
   }
 
   void act_on(const WatchEvent& cause) {

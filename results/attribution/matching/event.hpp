@@ -4,14 +4,16 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <tuple>
 
+#include "results/attribution/hangs/ras_report.hpp"
 #include "results/attribution/matching/rule.hpp"
 #include "results/attribution/reading/job_table.hpp"
-#include "results/attribution/reading/stamp.hpp"
+#include "results/logs/stamp.hpp"
 
 namespace mndiag::attribution {
 
@@ -26,6 +28,7 @@ struct LogSource {
   std::string given_host;
   std::set<std::string> header_hosts;  // Up to two of those that system-log headers name.
   bool has_text = false;
+  bool is_dump = false;  // Of the Flight Recorder; its name ends with a rank.
   StampedLine first_dated;
   StampedLine last_dated;
   Stamp last_with_year;
@@ -33,6 +36,7 @@ struct LogSource {
   StampedLine last_progress;    // The last that shows the job at work.
   std::uint64_t stretches = 0;  // Grows when the job is seen to make progress or to start anew.
   std::deque<JobRow> job_rows;
+  std::unique_ptr<RasReport> ras;
   std::uint64_t unread_job_row = 0;  // The line of the first that made no sense.
 };
 
@@ -60,7 +64,7 @@ struct Event {
   std::optional<int> task;
   std::optional<int> pid;
   std::optional<int> exit;
-  double timeout_s = 0;
+  double timeout_s = 0;  // How long before the line the trouble began.
   std::optional<double> least_value;
   std::optional<double> greatest_value;
   bool chained = false;  // An exception that was raised because of the one before.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "results/attribution/matching/xid_decoding.hpp"
+#include "results/logs/xid_decoding.hpp"
 #include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
@@ -90,6 +90,7 @@ Event event_from(const LinePrefix& prefix, const std::optional<DecodedXid>& xid)
 void add_speaker(Event& event, const LinePrefix& prefix) {
   if (event.host.empty() && !event.pid && event.xid == 0) event.pid = prefix.pid;
   if (event.host.empty()) event.host = prefix.host.substr(0, longest_capture);
+  if (event.address.empty()) event.address = prefix.address.substr(0, longest_capture);
   if (!event.rank) event.rank = prefix.rank;
 
   if (event.device.empty() && prefix.gpu && event.rule->domain == "gpu")
@@ -100,6 +101,23 @@ void add_speaker(Event& event, const LinePrefix& prefix) {
 std::string_view citation(const CompiledRules& rules, std::string_view line) {
   const std::size_t keyword = line.size() > longest_citation ? rules.finder.find(line) : 0;
   return trim(line.substr(keyword > longest_citation - 100 ? keyword - 100 : 0, longest_citation));
+}
+
+std::optional<Event> first_match(const CompiledRules& rules, const std::vector<const Rule*>& candidates,
+                                 std::string_view line, const LinePrefix& prefix,
+                                 const std::optional<DecodedXid>& xid) {
+  Event event = event_from(prefix, xid);
+  for (const Rule* rule : candidates) {
+    if ((rule->selects_xids() && !selects(*rule, xid)) || fits(rule->unless, line)) continue;
+    if (!capture_into(event, rule->pattern, rule->at_start ? prefix.message : line, rule->at_start)) continue;
+    event.rule = rule;
+    if (!rule->hearsay) add_speaker(event, prefix);
+    event.text = citation(rules, line);
+    if (rule->means_xid != 0) event.xid = rule->means_xid;
+    if (event.timeout_s == 0) event.timeout_s = rule->delay_s;
+    return event;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -121,20 +139,19 @@ bool capture_into(Event& event, const Pattern& pattern, std::string_view text, b
 
 LineMatch match_line(const CompiledRules& rules, std::string_view line, const LinePrefix& prefix) {
   const auto candidates = candidate_rules(rules, rules.finder.find_all(line));
-  if (candidates.empty()) return {};
-  const auto xid = contains(line, xid_keyword) ? decode_xid(line) : std::nullopt;
-  Event event = event_from(prefix, xid);
-  for (const Rule* rule : candidates) {
-    if ((rule->selects_xids() && !selects(*rule, xid)) || fits(rule->unless, line)) continue;
-    if (!capture_into(event, rule->pattern, rule->at_start ? prefix.message : line, rule->at_start)) continue;
-    event.rule = rule;
-    if (!rule->hearsay) add_speaker(event, prefix);
-    event.text = citation(rules, line);
-    if (rule->means_xid != 0) event.xid = rule->means_xid;
+  const auto xid = !candidates.empty() && contains(line, xid_keyword) ? decode_xid(line) : std::nullopt;
+  LineMatch match{first_match(rules, candidates, line, prefix, xid)};
+  if (!match.event) match.event = match_without_keywords(rules, line, prefix);
+  match.cut_short = match.event ? xid && xid->cut_short : !candidates.empty();
+  if (match.event && xid && xid->caused_by != 0)
+    match.implied = first_match(rules, candidates, line, prefix, cause_of_teardown(*xid));
+  return match;
+}
 
-    return {std::move(event), xid && xid->cut_short};
-  }
-  return {std::nullopt, true};
+std::optional<Event> match_without_keywords(const CompiledRules& rules, std::string_view line,
+                                            const LinePrefix& prefix) {
+  return prefix.from_syslog ? std::nullopt
+                            : first_match(rules, rules.without_keywords, line, prefix, std::nullopt);
 }
 
 const Rule* progress_rule(const CompiledRules& rules, std::string_view line) {

@@ -75,7 +75,9 @@ void LineReader::glance(std::string_view line, std::uint64_t number) {
     LinePrefix prefix = parse_prefix(piece);
     minutes_.complete(prefix, number);
     note_prefix(prefix, number);
-    note_progress(piece, prefix, number);
+    auto event = match_without_keywords(rules_, piece, prefix);
+    if (event) locate(*event, number);
+    event ? accept(std::move(*event)) : note_progress(piece, prefix, number);
   }
 }
 
@@ -131,11 +133,16 @@ void LineReader::read_piece(std::string_view line, std::uint64_t number) {
   minutes_.complete(prefix, number);
   note_prefix(prefix, number);
   offer_details(line, prefix);
+  if (read_ras_report(prefix.message, number)) return;
   LineMatch match = match_piece(line, prefix, number);
   if (fragment_ && !match.event && prefix.task == fragment_->task && complete_fragment(prefix.message))
     return;
   drop_fragment();
   if (match.event) locate(*match.event, number);
+  if (match.implied) {
+    locate(*match.implied, number);
+    accept(std::move(*match.implied));
+  }
   if (match.event && ends_a_traceback(*match.event, prefix, tracebacks_.is_relayed(number)) &&
       !tracebacks_.end_with(*match.event))
     return;
@@ -145,6 +152,15 @@ void LineReader::read_piece(std::string_view line, std::uint64_t number) {
   } else if (match.event) {
     accept(std::move(*match.event));
   }
+}
+
+bool LineReader::read_ras_report(std::string_view message, std::uint64_t number) {
+  if (!source_.ras && !contains(message, "ommunicator") && !contains(message, "considered dead"))
+    return false;
+  if (!source_.ras) source_.ras = std::make_unique<RasReport>();
+  const bool belongs = source_.ras->read_line(message, number);
+  revision_ += belongs ? 1 : 0;
+  return belongs;
 }
 
 LineMatch LineReader::match_piece(std::string_view line, LinePrefix prefix, std::uint64_t number) {

@@ -20,7 +20,8 @@ class LineReader {
 
   // Whether the next line matters even if it holds no keyword.
   [[nodiscard]] bool wants_next_line() const {
-    return !awaiting_.empty() || fragment_ || table_ || minutes_.in_use();
+    return !awaiting_.empty() || fragment_ || table_ || minutes_.in_use() ||
+           (source_.ras && source_.ras->wants_next_line());
   }
   [[nodiscard]] bool has_met_no_break_spaces() const { return met_no_break_spaces_; }
   void read(std::string_view line, std::uint64_t number);
@@ -56,6 +57,7 @@ class LineReader {
   bool continue_job_row(std::string_view line, std::uint64_t number);
   void add_job_row(std::optional<JobRow> row, std::uint64_t number);
   void read_piece(std::string_view line, std::uint64_t number);
+  bool read_ras_report(std::string_view message, std::uint64_t number);
   LineMatch match_piece(std::string_view line, LinePrefix prefix, std::uint64_t number);
   void note_prefix(const LinePrefix& prefix, std::uint64_t number);
   void note_progress(std::string_view line, const LinePrefix& prefix, std::uint64_t number);

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "results/attribution/hangs/ras_report.hpp"
 #include "results/attribution/matching/line_match.hpp"
 #include "results/attribution/matching/rule_file.hpp"
 #include "results/model/text.hpp"
@@ -23,6 +24,10 @@ std::vector<RuleText> built_in_files() {
 #include "xid.toml.inc"
       },
       {
+          "hangs.toml",
+#include "hangs.toml.inc"
+      },
+      {
           "fabric.toml",
 #include "fabric.toml.inc"
       },
@@ -35,6 +40,10 @@ std::vector<RuleText> built_in_files() {
 #include "slurm.toml.inc"
       },
       {
+          "kubernetes.toml",
+#include "kubernetes.toml.inc"
+      },
+      {
           "launch.toml",
 #include "launch.toml.inc"
       },
@@ -45,6 +54,10 @@ std::vector<RuleText> built_in_files() {
       {
           "nccl.toml",
 #include "nccl.toml.inc"
+      },
+      {
+          "frameworks.toml",
+#include "frameworks.toml.inc"
       },
       {
           "application.toml",
@@ -79,6 +92,7 @@ void check_references(const CompiledRules& all, const Rule& rule, const std::str
   for (const auto& name : rule.supports) {
     if (std::ranges::count(cause_domains(), name) == 0) check(name);
   }
+  if (!rule.unlike.empty()) check(rule.unlike);
   if (rule.recurring.empty()) return;
   check(rule.recurring);
   if (all.named(rule.recurring)->domain.empty())
@@ -111,12 +125,14 @@ CompiledRules::CompiledRules(const std::vector<RuleText>& extra) {
   for (auto& rule : rules) {
     rule.order = &rule - rules.data();
     if (rule.role == RuleRole::progress) progress.push_back(&rule);
+    if (!rule.needs_keyword) without_keywords.push_back(&rule);
     for (const auto& keyword : rule.role == RuleRole::progress ? std::vector<std::string>{} : rule.keywords)
       users[keyword].push_back(&rule);
   }
   // These bring the scanner to sacct's header, and to a journal record whose message is an array of bytes.
   for (const char* keyword : {"ExitCode", "NodeList", "MESSAGE\":[", "MESSAGE\" : [", "MESSAGE\": ["})
     users[keyword];
+  for (const auto& keyword : RasReport::keywords()) users[keyword];
   std::vector<std::string> keywords;
   for (auto& [keyword, its_rules] : users) {
     keywords.push_back(keyword);

@@ -13,10 +13,12 @@
 
 namespace mndiag::attribution {
 
-MNDIAG_ENUM(RuleRole, cause, symptom, harmless, context, heading, progress, completion, restart, launch, boot)
+MNDIAG_ENUM(RuleRole, cause, symptom, harmless, context, heading, progress, completion, restart, launch, boot,
+            start)
 MNDIAG_ENUM(RuleOrigin, job, host)
 MNDIAG_ENUM(Blame, one, shared, each, named, none)
-MNDIAG_ENUM(Needs, nothing, support, oddity, rise, effect, address, membership)
+MNDIAG_ENUM(Needs, nothing, support, oddity, rise, effect, address, membership, stall)
+MNDIAG_ENUM(Follows, nothing, error, signal)
 MNDIAG_ENUM(Capture, host, peer, address, device, detail, rank, local_rank, ranks, tasks, pid, job, time,
             exit, timeout_ms, timeout_s, value)
 
@@ -32,6 +34,7 @@ struct Rule {
   std::vector<std::string> keywords;
   Pattern pattern;
   Pattern unless;
+  bool needs_keyword = true;
   bool at_start = false;
   bool hearsay = false;
   std::vector<Pattern> details;
@@ -50,7 +53,10 @@ struct Rule {
   Needs needs = Needs::nothing;
   bool fatal = true;
   bool lasts = false;
-  bool yields = false;
+  bool exits = false;
+  bool is_final = false;
+  Follows follows = Follows::nothing;
+  int delay_s = 0;
   int convicts = 0;
   int means_xid = 0;
   std::vector<std::string> supports;
@@ -58,6 +64,7 @@ struct Rule {
   std::vector<std::string> explains_anywhere;
   std::vector<std::string> clears;
   std::string recurring;
+  std::string unlike;
 
   std::string message;
   std::optional<FaultCode> fault;
@@ -85,6 +92,7 @@ struct CompiledRules {
   KeywordFinder finder;
   std::vector<std::vector<const Rule*>> by_keyword;
   std::vector<const Rule*> progress;
+  std::vector<const Rule*> without_keywords;  // Tried on whichever lines are looked at.
 };
 
 }  // namespace mndiag::attribution

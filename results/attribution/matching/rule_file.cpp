@@ -5,7 +5,8 @@
 
 #include <algorithm>
 
-#include "results/attribution/matching/xid_decoding.hpp"
+#include "results/attribution/hangs/stuck_ranks.hpp"
+#include "results/logs/xid_decoding.hpp"
 #include "results/model/failure.hpp"
 #include "results/model/text.hpp"
 #include "results/settings/toml_text.hpp"
@@ -130,6 +131,7 @@ void read_selection(TableReader& reader, Rule& rule) {
   }
   rule.pattern = compile_pattern(reader, "pattern", reader.text("pattern"));
   rule.unless = compile_pattern(reader, "unless", reader.text("unless"));
+  rule.needs_keyword = reader.flag("needs_keyword", true);
   rule.at_start = reader.flag("at_start", false);
   rule.hearsay = reader.flag("hearsay", false);
   for (const auto& text : reader.texts("details")) {
@@ -159,7 +161,12 @@ void read_weight(TableReader& reader, Rule& rule, RuleOrigin usual_origin) {
   rule.needs = reader.choice("needs", rule.needs);
   rule.fatal = reader.flag("fatal", rule.needs == Needs::nothing);
   rule.lasts = reader.flag("lasts", false);
-  rule.yields = reader.flag("yields", false);
+  rule.exits = reader.flag("exits", false);
+  rule.is_final = reader.flag("final", false);
+  const Follows yielding = rule.role == RuleRole::symptom ? Follows::signal : Follows::error;
+  rule.follows = reader.choice("follows", reader.flag("yields", false) ? yielding : Follows::nothing);
+  rule.delay_s = reader.number("delay_s", 0, 86'400);
+  rule.unlike = reader.text("unlike");
   rule.convicts = reader.number("convicts", 0, 1000);
   rule.means_xid = reader.number("means_xid", 0, 999);
   rule.supports = reader.texts("supports");
@@ -197,9 +204,11 @@ ParsedRule read_rule(const toml::table& table, std::string_view file, RuleOrigin
   reader.refuse_the_rest();
   reader.require(!rule.name.empty(), "name", "is missing");
   const bool is_progress = rule.role == RuleRole::progress;
-  reader.require(is_progress || !rule.keywords.empty() || !rule.states.empty(), "keywords",
-                 "is missing: give a literal piece of every line that the rule should match");
-  reader.require(!(is_progress || rule.at_start) || rule.pattern.expression, "pattern", "is missing");
+  reader.require(is_progress || is_hang_rule(rule.name) || !rule.needs_keyword || !rule.keywords.empty() ||
+                     !rule.states.empty(),
+                 "keywords", "is missing: give a literal piece of every line that the rule should match");
+  reader.require(!(is_progress || rule.at_start || !rule.needs_keyword) || rule.pattern.expression, "pattern",
+                 "is missing");
   reader.require(!rule.domain.empty() || (rule.role != RuleRole::cause && rule.convicts == 0), "domain",
                  "is missing: a cause needs one of " + join(cause_domains(), ", "));
   reader.require(rule.action != Remedy::restart_service || !rule.service.empty(), "service",

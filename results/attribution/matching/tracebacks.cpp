@@ -17,6 +17,10 @@ void Tracebacks::note_line(std::string_view line, std::string_view message, std:
   const std::size_t column = line.find("Traceback (most recent call last)");
   if (column == std::string_view::npos) return;
   head_ = number;
+  // A program that quotes a traceback in such a remark has caught the exception.
+  static const RE2 caught(R"((?i)\b(?:import\w*|ignor\w+|retry\w*|fall\w* back|skipp\w+)\b.*: *$)",
+                          RE2::Latin1);
+  if (RE2::PartialMatch(for_re2(line.substr(0, column)), caught)) ignored_head_ = number;
   int rank = 0;
   relayed_rank_ = RE2::PartialMatch(for_re2(line), of_a_rank, &rank) ? std::optional(rank) : std::nullopt;
   quoted_ = line.substr(0, column).ends_with("traceback : ");

@@ -20,8 +20,8 @@ class Tracebacks {
   [[nodiscard]] std::string_view without_margin(std::string_view line, std::uint64_t number) const;
   // The open traceback is one that another rank passed on.
   [[nodiscard]] bool is_relayed(std::uint64_t number) const { return relayed_rank_ && is_open(number); }
-  // Ends the traceback, and gives the event the host and rank that it was quoted for. False if Python said
-  // that it ignored the exception.
+  // Ends the traceback, and gives the event the host and rank that it was quoted for. False if the exception
+  // was said to be ignored.
   bool end_with(Event& event);
 
  private:

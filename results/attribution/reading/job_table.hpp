@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "results/attribution/reading/stamp.hpp"
+#include "results/logs/stamp.hpp"
 
 namespace mndiag::attribution {
 

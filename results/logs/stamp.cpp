@@ -1,4 +1,4 @@
-#include "results/attribution/reading/stamp.hpp"
+#include "results/logs/stamp.hpp"
 
 #include <fmt/chrono.h>
 
@@ -9,7 +9,7 @@
 
 #include "results/model/text.hpp"
 
-namespace mndiag::attribution {
+namespace mndiag {
 namespace {
 
 constexpr int stand_in_year = 2000;  // A leap year, so that every date exists.
@@ -197,6 +197,17 @@ std::optional<Stamp> parse_stamp(std::string_view text) {
   return read_stamp(cursor);
 }
 
+std::optional<double> find_time_of_day(std::string_view text) {
+  constexpr std::size_t latest_start = 50;  // Further on, it is more likely the time that remains.
+  for (std::size_t at = 0; at < std::min(text.size(), latest_start) && text[at] != '<'; ++at) {
+    const bool follows_date = at > 1 && is_digit(text[at - 2]) && contains(" T", text.substr(at - 1, 1));
+    if (at > 0 && text[at - 1] != '[' && !follows_date) continue;
+    TextCursor cursor{text.substr(at)};
+    if (const auto time = read_time_of_day(cursor); time && cursor.peek() != '<') return time;
+  }
+  return std::nullopt;
+}
+
 Stamp epoch_stamp(double seconds) {
   constexpr double year_9999 = 2.5e11;
   return seconds >= 0 && seconds < year_9999 ? Stamp{seconds, true, 0, std::nullopt} : Stamp{};
@@ -225,4 +236,4 @@ int local_utc_offset(double seconds) {
   return static_cast<int>(local.tm_gmtoff);
 }
 
-}  // namespace mndiag::attribution
+}  // namespace mndiag

@@ -1,14 +1,13 @@
-#include "results/attribution/reading/line_prefix.hpp"
+#include "results/logs/line_prefix.hpp"
 
 #include <algorithm>
 
+#include "results/logs/nccl_lines.hpp"
 #include "results/model/regex.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag::attribution {
+namespace mndiag {
 namespace {
-
-bool is_host_character(char c) { return is_letter(c) || is_digit(c) || c == '-' || c == '.' || c == '_'; }
 
 std::optional<int> read_id(TextCursor& cursor) {
   const auto value = cursor.number(1, 9);
@@ -141,12 +140,19 @@ bool read_brackets(TextCursor& cursor, LinePrefix& prefix) {
     if (const auto comma = inside.rest.rfind(','); comma != std::string_view::npos)
       rank.rest.remove_prefix(comma + 1);
     prefix.rank = read_id(rank);
+  } else if (rank.skip("default")) {  // torchrun's --tee.
+    prefix.local_rank = read_id(rank);
+  } else if (rank.skip("pod/")) {  // kubectl logs --prefix.
+    prefix.host = rank.take_while(is_host_character);
+  } else if (const auto number = read_id(rank); number && rank.rest.empty() && cursor.peek() == ' ') {
+    prefix.rank = number;  // MPICH's -prepend-rank.
   } else if (read_seconds(inside, prefix)) {
     if (!prefix.from_syslog) read_syslog_header(cursor, false, prefix);  // The journal's monotonic form.
   } else if (const auto stamp = parse_stamp(inside.rest)) {
     keep_stamp(*stamp, prefix);
   } else if (!read_relative_time(inside, prefix)) {
     read_host_and_pid(inside, prefix);
+    if (prefix.tag.empty()) prefix.tag = inside.rest;
   }
   cursor.skip(":");
   return true;
@@ -164,21 +170,32 @@ bool read_ray_label(TextCursor& cursor, LinePrefix& prefix) {
   return true;
 }
 
-// "node1: ", as pdsh, clush, DeepSpeed and nccl-tests write it.
+// "kern  :warn  : ", from dmesg --decode.
+bool read_facility(TextCursor& cursor, LinePrefix& /*prefix*/) {
+  constexpr std::size_t width = 15;
+  if (cursor.peek(6) != ':' || cursor.peek(13) != ':' || cursor.peek(14) != ' ') return false;
+  if (!cursor.rest.starts_with("kern  ") && !cursor.rest.starts_with("daemon")) return false;
+  cursor.rest.remove_prefix(width);
+  return true;
+}
+
+// "node1: ", as pdsh, clush, DeepSpeed and nccl-tests write it, or PALS's "node1.site 12: ".
 bool read_host_label(TextCursor& cursor, LinePrefix& prefix) {
   static const RE2 shaped(R"([a-z][a-z0-9.-]*\d[a-z0-9.-]*|\d+(?:\.\d+){3})");
   static const RE2 other(
       R"((?:python|nvidia|rank|eth|ib|bond|cuda|step|epoch|iter|nvme)(?:-nvswitch)?[\d.]*)");
   const std::string_view name = cursor.take_while(is_host_character);
+  const auto rank = contains(name, ".") && cursor.skip(" ") ? read_id(cursor) : std::nullopt;
   if (!cursor.skip(": ") || !prefix.host.empty() || !prefix.stamp.empty()) return false;
   if (!RE2::FullMatch(for_re2(name), shaped) || RE2::FullMatch(for_re2(name), other)) return false;
   prefix.host = name;
+  if (rank) prefix.rank = rank;
   return true;
 }
 
 bool read_one_prefix(TextCursor& cursor, LinePrefix& prefix) {
   for (const auto read : {read_brackets, read_priority, read_ray_label, read_kmsg_header, read_task_label,
-                          read_bare_stamp, read_host_label}) {
+                          read_bare_stamp, read_facility, read_host_label}) {
     if (TextCursor after = cursor; read(after, prefix)) {
       cursor = after;
       return true;
@@ -187,19 +204,24 @@ bool read_one_prefix(TextCursor& cursor, LinePrefix& prefix) {
   return false;
 }
 
+// MLPerf's records, which are JSON, have their time in milliseconds.
+void read_mlperf_time(LinePrefix& prefix) {
+  constexpr std::string_view member = "\"time_ms\": ";
+  const std::size_t at =
+      prefix.message.starts_with(":::MLLOG") ? prefix.message.find(member) : std::string_view::npos;
+  if (at == std::string_view::npos) return;
+  if (const auto milliseconds = TextCursor{prefix.message.substr(at + member.size())}.number())
+    keep_stamp(epoch_stamp(static_cast<double>(*milliseconds) / 1000), prefix);
+}
+
 // These two are known wherever they stand, as after a progress bar or a prefix of an unknown kind.
 void find_embedded_prefixes(LinePrefix& prefix) {
-  static const RE2 nccl(R"(([A-Za-z0-9][\w.-]*):(\d{1,9}):\d+ \[(\d{1,3})\] )", RE2::Latin1);
   const std::string_view message = prefix.message;
-  re2::StringPiece host;
-  int pid = 0;
-  int gpu = 0;
-  const std::size_t mark = message.find(" NCCL ");
-  if (mark != std::string_view::npos &&
-      RE2::PartialMatch(for_re2(message.substr(0, mark + 1)), nccl, &host, &pid, &gpu)) {
-    if (!prefix.from_syslog) prefix.host = {host.data(), host.size()};
-    prefix.pid = pid;
-    prefix.gpu = gpu;
+  if (const auto nccl = nccl_messages(message); !nccl.empty()) {
+    if (is_address(prefix.host)) prefix.address = prefix.host;
+    if (!prefix.from_syslog) prefix.host = nccl.front().host;
+    prefix.pid = nccl.front().pid;
+    prefix.gpu = nccl.front().gpu;
   }
   if (const std::size_t label = message.find("[rank"); !prefix.rank && label != std::string_view::npos) {
     TextCursor cursor{message.substr(label + 5)};
@@ -212,6 +234,11 @@ void find_embedded_prefixes(LinePrefix& prefix) {
 
 }  // namespace
 
+bool is_address(std::string_view name) {
+  return contains(name, ":") ||
+         (contains(name, ".") && name.find_first_not_of("0123456789.") == std::string_view::npos);
+}
+
 LinePrefix parse_prefix(std::string_view line) {
   constexpr int most_prefixes = 12;
   LinePrefix prefix;
@@ -223,6 +250,7 @@ LinePrefix parse_prefix(std::string_view line) {
   }
   prefix.message = cursor.rest;
   find_embedded_prefixes(prefix);
+  read_mlperf_time(prefix);
   if (prefix.host.starts_with("localhost")) prefix.host = {};
   return prefix;
 }
@@ -253,4 +281,4 @@ std::size_t strip_escapes(std::string& text, std::size_t begin, std::size_t end)
   return to;
 }
 
-}  // namespace mndiag::attribution
+}  // namespace mndiag

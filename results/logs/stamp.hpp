@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "results/attribution/reading/cursor.hpp"
+#include "results/logs/cursor.hpp"
 
-namespace mndiag::attribution {
+namespace mndiag {
 
 struct Stamp {
   // What the wall clock read, as seconds since 1970. A date without a year is placed in 2000.
@@ -23,6 +23,8 @@ struct Stamp {
 // names in the commoner languages.
 std::optional<Stamp> read_stamp(TextCursor& cursor);
 std::optional<Stamp> parse_stamp(std::string_view text);
+// The first time of day in the text, in seconds, with or without a date. Not a progress bar's "01:02:03<".
+std::optional<double> find_time_of_day(std::string_view text);
 Stamp epoch_stamp(double seconds);
 
 // The stamp's wall time, with a missing year chosen to bring it closest to `reference`.
@@ -32,4 +34,4 @@ std::string time_text(double seconds, bool utc);
 // Of this machine's zone, at a time.
 int local_utc_offset(double seconds);
 
-}  // namespace mndiag::attribution
+}  // namespace mndiag

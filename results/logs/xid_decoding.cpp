@@ -1,4 +1,4 @@
-#include "results/attribution/matching/xid_decoding.hpp"
+#include "results/logs/xid_decoding.hpp"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 #include "results/model/text.hpp"
 #include "results/model/xid.hpp"
 
-namespace mndiag::attribution {
+namespace mndiag {
 namespace {
 
 struct WordRow {
@@ -185,16 +185,28 @@ std::optional<DecodedXid> decode_xid(std::string_view line) {
   if (is_nvlink5_xid(xid.code)) decode_nvlink5(line, xid);
   if (xid.code == 74) decode_xid74(line, xid);
   if (xid.code == 154) decode_recovery_action(line, xid);
+  static const RE2 previous(R"(caused by previous Xid (\d{1,3})\b)", RE2::Latin1);
+  RE2::PartialMatch(for_re2(line), previous, &xid.caused_by);
   if (xid.code == 13) RE2::PartialMatch(for_re2(line), place, &xid.detail);
   return xid;
 }
 
+DecodedXid cause_of_teardown(const DecodedXid& teardown) {
+  const XidRow row = xid_row(teardown.caused_by);
+  const bool needs_words = is_nvlink5_xid(teardown.caused_by) || teardown.caused_by == 74;
+  return {.code = teardown.caused_by,
+          .device = teardown.device,
+          .pid = teardown.pid,
+          .reading = needs_words ? "teardown" : catalog_reading(row),
+          .catalog_action = row.catalog_action};
+}
+
 const std::vector<std::string>& xid_readings() {
   static const std::vector<std::string> readings{
-      "application", "bit-errors", "commanded",   "far-end",          "fatal",  "follow-on",
-      "ignore",      "imex",       "packet-loss", "poison",           "reboot", "recovered",
-      "reset",       "restart",    "secondary",   "signal-integrity", "unknown"};
+      "application", "bit-errors", "commanded",   "far-end",          "fatal",    "follow-on",
+      "ignore",      "imex",       "packet-loss", "poison",           "reboot",   "recovered",
+      "reset",       "restart",    "secondary",   "signal-integrity", "teardown", "unknown"};
   return readings;
 }
 
-}  // namespace mndiag::attribution
+}  // namespace mndiag

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "results/attribution/reading/line_prefix.hpp"
+#include "results/logs/line_prefix.hpp"
 #include "results/model/json.hpp"
 #include "results/model/text.hpp"
 
-namespace mndiag::attribution {
+namespace mndiag {
 namespace {
 
 // The first of these members that is text. The journal writes text that is not UTF-8 as an array of bytes.
@@ -50,4 +50,4 @@ std::optional<std::string> line_from_json(std::string_view line) {
   }
 }
 
-}  // namespace mndiag::attribution
+}  // namespace mndiag

@@ -4,10 +4,13 @@
 #include <optional>
 #include <string_view>
 
-namespace mndiag::attribution {
+namespace mndiag {
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+inline bool is_host_character(char c) {
+  return is_letter(c) || is_digit(c) || c == '-' || c == '.' || c == '_';
+}
 
 // Reads the front of a text. What fails to read consumes nothing; to try several steps, work on a copy.
 struct TextCursor {
@@ -61,4 +64,4 @@ struct TextCursor {
   }
 };
 
-}  // namespace mndiag::attribution
+}  // namespace mndiag

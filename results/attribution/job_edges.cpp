@@ -1,0 +1,148 @@
+// Step 2 among the job's own lines: cancellations, and errors in the wake of others.
+#include <algorithm>
+
+#include "results/attribution/attribution_state.hpp"
+#include "results/attribution/job_errors.hpp"
+
+namespace mndiag::attribution {
+namespace {
+
+// A time limit or a preemption may be announced by a signal: the job's first dated trouble.
+const LogEvent& beginning_of(const AttributionState& state, const LogEvent& cancellation) {
+  const LogEvent* first = nullptr;
+  for (const LogEvent& logged : state.log_events) {
+    if (logged.counts() && logged.is_failure() && logged.time &&
+        (first == nullptr || logged.time < first->time))
+      first = &logged;
+  }
+  const bool announces = first != nullptr && first->rule->follows == Follows::signal &&
+                         cancellation.rule->follows != Follows::error && cancellation.time > first->time &&
+                         cancellation.time < *first->time + threshold::grace;
+  return announces ? *first : cancellation;
+}
+
+// Signals arrive before the scheduler's line does, so being above it is not always enough.
+bool came_first(const AttemptTimes& times, const LogEvent& trouble, const LogEvent& cancellation,
+                const LogEvent& beginning) {
+  if (trouble.rule->follows == Follows::signal) return false;
+  if (trouble.when.surely_precedes(beginning.when)) return true;
+  if (trouble.is_cause() && trouble.rule->domain == "host" && trouble.rule->sub_domain == "hardware")
+    return true;  // Slurm then requeues.
+  const bool is_seen = beginning.time && times.last_progress;
+  const bool was_at_work = is_seen && *times.last_progress > *beginning.time - threshold::same_moment;
+  if (trouble.event->source == beginning.event->source) {
+    return trouble.is_above(beginning) &&
+           (trouble.is_cause() || trouble.event->timeout_s > 0 || trouble.rule->domain == "network" ||
+            cancellation.rule->follows == Follows::error || (is_seen && !was_at_work));
+  }
+  return trouble.is_cause() && !trouble.time && trouble.rule->follows != Follows::error &&
+         (!was_at_work || trouble.rule->sub_domain == "hardware");
+}
+
+// Either the job had failed, and the cancellation only ended it, or the cancellation explains every error.
+void weigh_cancellations(AttributionState& state) {
+  const auto is_trouble = [](const LogEvent& logged) {
+    return logged.is_open() && (logged.is_failure() || logged.is_hang);
+  };
+  const bool is_denied = !state.slurm_state().empty() &&
+                         state.rules.for_state(state.slurm_state()) == nullptr &&
+                         state.slurm_state() != "RUNNING";
+  std::map<std::pair<const Rule*, const LogSource*>, const LogEvent*> earlier;
+  std::map<const Rule*, const LogEvent*> earlier_anywhere;
+  for (const LogEvent& logged : state.log_events) {
+    if (!logged.counts() || !logged.is_cancellation() ||
+        earlier.contains({logged.rule, logged.event->source}))
+      continue;
+    const LogEvent& beginning = beginning_of(state, logged);
+    const auto found = std::ranges::find_if(state.log_events, [&](const LogEvent& other) {
+      return is_trouble(other) && came_first(state.times, other, logged, beginning);
+    });
+    const LogEvent* first = earlier[{logged.rule, logged.event->source}] =
+        found == state.log_events.end() ? nullptr : &*found;
+    if (first != nullptr && logged.rule->follows != Follows::error)
+      earlier_anywhere.emplace(logged.rule, first);
+  }
+  const LogEvent* standing = nullptr;
+  for (LogEvent& logged : state.log_events) {
+    if (!logged.counts() || !logged.is_cancellation()) continue;
+    const LogEvent* first = earlier_anywhere.contains(logged.rule)
+                                ? earlier_anywhere[logged.rule]
+                                : earlier[{logged.rule, logged.event->source}];
+    if (first != nullptr) logged.follows_from(*first, "the job had failed already");
+    if (logged.is_open() && logged.rule->follows == Follows::error && is_denied)
+      logged.role = RuleRole::symptom;
+    if (logged.is_open() && logged.is_cause() && (standing == nullptr || (logged.time && !standing->time)))
+      standing = &logged;
+  }
+  if (standing == nullptr) return;
+  state.failed = state.slurm_state() == "FAILED" || state.given.outcome == JobOutcome::failed;
+  for (LogEvent& logged : state.log_events) {
+    // The kernels of a rank that is being killed often fault.
+    const double lead = logged.rule->domain == "application" ? threshold::same_moment : 0;
+    const bool is_later =
+        !logged.from_job() && logged.is_trouble() && standing->time && logged.time >= *standing->time - lead;
+    if (is_trouble(logged) || is_later) logged.follows_from(*standing, "the job was being cancelled");
+  }
+}
+
+// An error that is common in the wake of another says nothing new once its process has had one, nor does an
+// exception once its host has lost a peer, or another host's tasks have ended.
+void follow_wakes(const AttributionState& state, std::span<LogEvent> events) {
+  std::map<int, const LogEvent*> by_rank;
+  std::map<std::optional<int>, const LogEvent*> by_task;
+  std::map<std::string, const LogEvent*> bystanders;
+  std::map<std::string, const LogEvent*> ended;
+  const LogEvent* timeout = nullptr;
+  bool has_cause = false;
+  const auto in = [](const auto& earlier, const auto& key) {
+    return earlier.contains(key) ? earlier.at(key) : nullptr;
+  };
+  for (LogEvent& logged : events) {
+    if (!logged.is_open() || !logged.is_failure()) continue;
+    const Event& event = *logged.event;
+    if (logged.is_cause() && logged.rule->follows == Follows::error) {
+      const LogEvent* own = event.rank           ? in(by_rank, *event.rank)
+                            : timeout != nullptr ? timeout
+                            : event.chained      ? in(by_task, event.task)
+                                                 : nullptr;
+      const LogEvent* near = in(bystanders, logged.host);
+      if (near == nullptr && !ended.empty() && !ended.contains(logged.host)) near = ended.begin()->second;
+      if (own != nullptr) logged.follows_from(*own, "that process had failed already");
+      if (near != nullptr && !has_cause && logged.rule->at_start && !logged.host.empty() &&
+          !state.named_by_peers.contains(logged.host))
+        logged.follows_from(*near, "the job had failed elsewhere already");
+    }
+    has_cause |= logged.is_open() && logged.is_cause();
+    if (event.rank && !event.exit) by_rank.emplace(*event.rank, &logged);
+    if (!event.rank && !logged.is_cause()) by_task.emplace(event.task, &logged);
+    if (!event.rank && event.timeout_s > 0 && logged.rule->delay_s == 0 && timeout == nullptr)
+      timeout = &logged;
+    if (logged.host.empty() || logged.is_cause()) continue;
+    if (event.timeout_s > 0 ||
+        (!logged.peer.empty() && logged.peer != logged.host && !is_address(logged.peer)))
+      bystanders.emplace(logged.host, &logged);
+    if (logged.is_exit()) ended.emplace(logged.host, &logged);
+  }
+}
+
+void follow_stuck_rank(AttributionState& state) {
+  const auto stuck = std::ranges::find_if(
+      state.log_events, [](const LogEvent& logged) { return logged.is_open() && logged.is_hang; });
+  for (LogEvent& logged : state.log_events) {
+    const bool waited = logged.event->rank && state.waiting_ranks.contains(*logged.event->rank);
+    if (stuck != state.log_events.end() && waited && logged.counts() &&
+        logged.rule->follows == Follows::error)
+      logged.follows_from(*stuck, "that rank was waiting for another");
+  }
+}
+
+}  // namespace
+
+void draw_edges_within_job(AttributionState& state) {
+  weigh_cancellations(state);
+  state.named_by_peers = named_by_peers(state, [](const LogEvent& logged) { return logged.from_job(); });
+  for (const auto events : state.by_source()) follow_wakes(state, events);
+  follow_stuck_rank(state);
+}
+
+}  // namespace mndiag::attribution
