@@ -2,6 +2,7 @@
 // reasoning.
 #pragma once
 
+#include <cmath>
 #include <deque>
 #include <limits>
 #include <map>
@@ -65,12 +66,14 @@ struct LogEvent {
   RuleRole role = RuleRole::context;
   std::string host;  // Empty when unknown.
   std::string peer;
+  std::string mentioned;       // A host that the message names.
   std::optional<double> time;  // On the axis that all logs are brought to.
   bool time_is_utc = false;
   bool is_hang = false;  // From a dump or a RAS report.
 
   Interval when;
   Period period = Period::failure;
+  bool was_outlived = false;      // The job went on after the same fault of that device.
   bool clock_may_be_off = false;  // If it is, the event belongs to the failure.
   Tie tie = Tie::sure;
   const LogEvent* explained_by = nullptr;
@@ -91,6 +94,10 @@ struct LogEvent {
   [[nodiscard]] bool is_exit() const {
     return is_failure() && (rule->exits || !event->tasks.empty() || event->exit);
   }
+  [[nodiscard]] std::optional<double> moment() const { return time ? time : event->stamp.uptime; }
+  [[nodiscard]] std::uint64_t steps_below() const {
+    return event->source->last_progress.line > event->line ? event->source->stretches - event->stretch : 0;
+  }
   [[nodiscard]] bool is_above(const LogEvent& other) const {
     return event->source == other.event->source && event->line < other.event->line;
   }
@@ -108,7 +115,8 @@ struct LogEvent {
     explained_by = &cause;
     reason = why;
   }
-  void leave_out(std::string_view why) {
+  void leave_out(std::string_view why, Period as = Period::survived) {
+    period = as;
     tie = Tie::none;
     reason = why;
   }
@@ -129,6 +137,11 @@ struct AttemptTimes {
   bool output_begins_with_failure = false;  // As an excerpt does, so that `first_output` bounds nothing.
   bool is_utc = false;  // Otherwise the zone is a guess, and times are shown as the wall clock read.
   double local_offset_s = 0;
+  bool got_going = false;  // It made a step, or lasted long enough to have opened its devices.
+
+  [[nodiscard]] bool coincides(double time) const {
+    return onset && std::abs(time - *onset) <= threshold::same_moment;
+  }
 };
 
 struct AttributionState {
@@ -148,7 +161,7 @@ struct AttributionState {
   std::set<std::string> hosts;  // The attempt's, if the user or the scheduler said.
   std::map<const LogSource*, std::string> source_hosts;
   std::map<int, std::string> rank_hosts;  // Empty where the logs disagree.
-  std::map<const LogSource*, double> progress_times;
+  std::map<const LogSource*, std::optional<double>> progress_times;
   AttemptTimes times;
 
   bool failed = false;
@@ -159,6 +172,9 @@ struct AttributionState {
   std::vector<std::string> notices;
 
   [[nodiscard]] std::string slurm_state() const { return record != nullptr ? record->state : ""; }
+  [[nodiscard]] bool is_said_to_have_failed() const {
+    return slurm_state() == "FAILED" || given.outcome == JobOutcome::failed;
+  }
   [[nodiscard]] bool has_stalled() const { return times.timed_out || given.outcome == JobOutcome::hung; }
   // The events of each source.
   [[nodiscard]] std::vector<std::span<LogEvent>> by_source();

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "results/attribution/attribution_state.hpp"
-#include "results/model/regex.hpp"
 
 namespace mndiag::attribution {
 namespace {
@@ -33,19 +32,6 @@ std::string host_by_elimination(const AttributionState& state, const LogEvent& c
              : "";
 }
 
-// As in "Rank 13, node node82, device 5". A graph has nodes too, so something must show that it is a host.
-std::string host_in_message(const AttributionState& state, const LogEvent& logged) {
-  static const RE2 mention(R"((?i)\b(?:node|host|hostname)[ =:]+['"]?([a-z][a-z0-9.-]*\d[a-z0-9.-]*)\b)",
-                           RE2::Latin1);
-  static const RE2 of_a_process(R"((?i)\b(?:rank|device|gpu|pid)[ =:]+\d)", RE2::Latin1);
-  std::string name;
-  if (!logged.from_job() || !logged.is_failure() || !RE2::PartialMatch(logged.event->text, mention, &name))
-    return "";
-  return !state.names.known(name).empty() || RE2::PartialMatch(logged.event->text, of_a_process)
-             ? state.names.canonical(name)
-             : "";
-}
-
 void blame_for_cause(const AttributionState& state, Conclusion& conclusion) {
   std::set<std::string> hosts;
   std::set<std::pair<std::optional<int>, std::optional<int>>> unplaced;
@@ -64,7 +50,9 @@ void blame_for_cause(const AttributionState& state, Conclusion& conclusion) {
     unplaced.clear();
   }
   const bool is_sole = hosts.size() == 1 && (unplaced.empty() || blame == Blame::one);
-  const bool is_doubtful = blame == Blame::named && is_sole && hosts != state.named_by_peers;
+  const bool is_passed_on = !cause.mentioned.empty() && !hosts.contains(cause.mentioned);
+  const bool is_doubtful =
+      is_sole && (is_passed_on || (blame == Blame::named && hosts != state.named_by_peers));
   if (!is_doubtful && (blame == Blame::each || (blame != Blame::none && is_sole))) conclusion.nodes = hosts;
 
   auto& suspects = conclusion.suspects;
@@ -76,7 +64,7 @@ void blame_for_cause(const AttributionState& state, Conclusion& conclusion) {
     suspects = {cause.peer};
   else if (is_doubtful || (hosts.empty() && !cause.is_cancellation()))
     suspects.insert(state.named_by_peers.begin(), state.named_by_peers.end());
-  if (conclusion.causes.size() == 1) suspects.insert(host_in_message(state, cause));
+  if (conclusion.causes.size() == 1) suspects.insert(cause.mentioned);
 }
 
 std::set<std::string> suspects_without_cause(const AttributionState& state) {
@@ -91,7 +79,7 @@ std::set<std::string> suspects_without_cause(const AttributionState& state) {
     if (is_untied || is_local) suspects.insert(logged.host);
     if (logged.counts() && logged.is_failure() && logged.event->least_value)
       by_place[*logged.event->least_value].insert(logged.host);
-    if (logged.counts() && logged.host.empty()) mentioned.insert(host_in_message(state, logged));
+    if (logged.counts() && logged.host.empty()) mentioned.insert(logged.mentioned);
   }
   // The ranks that time out were waiting, perhaps for one that had enqueued less.
   if (by_place.size() > 1 && by_place.begin()->second.size() == 1)

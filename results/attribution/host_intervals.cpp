@@ -26,9 +26,9 @@ class HostCourse {
     if (!state_.hosts.empty() && !logged.host.empty() && !state_.hosts.contains(logged.host) &&
         logged.peer.empty())
       return {Period::outside, "that host was not in the job"};
-    const Period period = precedes_launch(logged) ? Period::before
-                          : is_dated(logged)      ? period_at(logged, 0)
-                                                  : period_without_dates(logged);
+    Period period = is_dated(logged) ? period_at(logged, 0) : period_without_dates(logged);
+    if (logged.steps_below() >= threshold::buffered_steps) period = std::max(period, Period::survived);
+    if (precedes_launch(logged)) period = Period::before;
     if (period == Period::outside) return {period, "it is after the attempt"};
     for (const LogEvent* mark : marks_of(logged)) {
       if (const auto reason = voids(*mark, logged, period); !reason.empty()) return {Period::outside, reason};
@@ -59,12 +59,8 @@ class HostCourse {
 
  private:
   void bound_window() {
-    earliest_ = times_.since   ? times_.since
-                : times_.start ? std::optional(*times_.start - 2 * threshold::clock_error)
-                               : std::nullopt;
-    latest_ = times_.until ? times_.until
-              : times_.end ? std::optional(*times_.end + threshold::same_moment)
-                           : std::nullopt;
+    if (!earliest_ && times_.start) earliest_ = *times_.start - 2 * threshold::clock_error;
+    if (!latest_ && times_.end) latest_ = *times_.end + threshold::same_moment;
     if (!times_.last_output) return;
     const bool goes_on =
         state_.given.outcome == JobOutcome::running || state_.given.outcome == JobOutcome::hung;
@@ -91,15 +87,15 @@ class HostCourse {
   [[nodiscard]] Period period_without_dates(const LogEvent& logged) const {
     const Stamp& stamp = logged.event->stamp;
     const LogSource& source = *logged.event->source;
-    if (logged.time && last_fault_ > *logged.time + threshold::long_quiet) return Period::stale;
+    if (logged.time && last_fault_ > *logged.time + threshold::long_quiet) return Period::before;
     double quiet = source.last_uptime && stamp.uptime ? *source.last_uptime - *stamp.uptime : 0;
     if (stamp.wall && source.last_dated.stamp.wall)
       quiet = std::max(0.0, wall_time_near(source.last_dated.stamp, *stamp.wall) - *stamp.wall);
     const bool is_at_boot = !logged.time && stamp.uptime && stamp.uptime < threshold::late_line &&
                             logged.rule->domain == "network";
     // An uptime above the log's last is of an earlier boot.
-    return is_at_boot || quiet > threshold::long_quiet || quiet < -threshold::late_line ? Period::stale
-                                                                                        : Period::undated;
+    const bool is_old = is_at_boot || quiet > threshold::long_quiet || quiet < -threshold::late_line;
+    return is_old ? Period::stale : Period::undated;
   }
 
   [[nodiscard]] std::span<const LogEvent* const> marks_of(const LogEvent& logged) const {
@@ -133,8 +129,7 @@ class HostCourse {
     const bool is_old = period == Period::before || period == Period::stale;
     const bool has_passed =
         fault.rule->needs == Needs::membership && clears && mark.time && mark.time < times_.onset;
-    return mends && (is_old || has_passed) ? "the host or the device had recovered before the job failed"
-                                           : "";
+    return mends && (is_old || has_passed) ? "it was over before the job failed" : "";
   }
 
   const AttributionState& state_;
@@ -142,20 +137,22 @@ class HostCourse {
   std::map<std::string, std::vector<const LogEvent*>> marks_;
   std::set<std::pair<std::string, std::optional<int>>> processes_;
   std::optional<double> last_fault_;
-  std::optional<double> earliest_;
-  std::optional<double> latest_;
+  std::optional<double> earliest_ = times_.since;
+  std::optional<double> latest_ = times_.until;
 };
 
 }  // namespace
 
 void date_host_events(AttributionState& state) {
   const HostCourse course(state);
+  std::set<std::tuple<const Rule*, std::string, std::string>> outlived;
   for (LogEvent& logged : state.log_events) {
     if (logged.from_job() || !logged.counts() || !(logged.is_trouble() || logged.role == RuleRole::harmless))
       continue;
     std::tie(logged.period, logged.reason) = course.period_of(logged);
     logged.clock_may_be_off = logged.period != Period::failure && course.may_be_misdated(logged);
-    if (!logged.time) logged.when = {};
+    if (logged.period == Period::survived) outlived.emplace(logged.rule, logged.host, logged.event->device);
+    logged.was_outlived = outlived.contains({logged.rule, logged.host, logged.event->device});
   }
 }
 

@@ -44,38 +44,35 @@ void weigh_cancellations(AttributionState& state) {
   const auto is_trouble = [](const LogEvent& logged) {
     return logged.is_open() && (logged.is_failure() || logged.is_hang);
   };
-  const bool is_denied = !state.slurm_state().empty() &&
-                         state.rules.for_state(state.slurm_state()) == nullptr &&
-                         state.slurm_state() != "RUNNING";
+  // A plain cancellation is also how srun ends a step that has failed, which only that log or sacct shows.
+  const auto kind_of = [](const LogEvent& logged) {
+    return std::pair(logged.rule, logged.rule->follows == Follows::error ? logged.event->source : nullptr);
+  };
+
+  const bool is_denied = std::set<std::string>{"FAILED", "COMPLETED", "OUT_OF_MEMORY", "NODE_FAIL"}.contains(
+      state.slurm_state());
+  std::set<std::pair<const Rule*, const LogSource*>> seen;
   std::map<std::pair<const Rule*, const LogSource*>, const LogEvent*> earlier;
-  std::map<const Rule*, const LogEvent*> earlier_anywhere;
   for (const LogEvent& logged : state.log_events) {
     if (!logged.counts() || !logged.is_cancellation() ||
-        earlier.contains({logged.rule, logged.event->source}))
+        !seen.emplace(logged.rule, logged.event->source).second)
       continue;
     const LogEvent& beginning = beginning_of(state, logged);
-    const auto found = std::ranges::find_if(state.log_events, [&](const LogEvent& other) {
-      return is_trouble(other) && came_first(state.times, other, logged, beginning);
-    });
-    const LogEvent* first = earlier[{logged.rule, logged.event->source}] =
-        found == state.log_events.end() ? nullptr : &*found;
-    if (first != nullptr && logged.rule->follows != Follows::error)
-      earlier_anywhere.emplace(logged.rule, first);
+    for (const LogEvent& other : state.log_events) {
+      if (is_trouble(other) && came_first(state.times, other, logged, beginning))
+        earlier.emplace(kind_of(logged), &other);
+    }
   }
   const LogEvent* standing = nullptr;
   for (LogEvent& logged : state.log_events) {
     if (!logged.counts() || !logged.is_cancellation()) continue;
-    const LogEvent* first = earlier_anywhere.contains(logged.rule)
-                                ? earlier_anywhere[logged.rule]
-                                : earlier[{logged.rule, logged.event->source}];
-    if (first != nullptr) logged.follows_from(*first, "the job had failed already");
-    if (logged.is_open() && logged.rule->follows == Follows::error && is_denied)
-      logged.role = RuleRole::symptom;
-    if (logged.is_open() && logged.is_cause() && (standing == nullptr || (logged.time && !standing->time)))
-      standing = &logged;
+    if (earlier.contains(kind_of(logged)))
+      logged.follows_from(*earlier[kind_of(logged)], "the job had failed already");
+    if (logged.rule->follows == Follows::error && is_denied) logged.role = RuleRole::symptom;
+    if (logged.is_open() && logged.is_cause() && (standing == nullptr || !standing->time)) standing = &logged;
   }
   if (standing == nullptr) return;
-  state.failed = state.slurm_state() == "FAILED" || state.given.outcome == JobOutcome::failed;
+  state.failed = state.is_said_to_have_failed();
   for (LogEvent& logged : state.log_events) {
     // The kernels of a rank that is being killed often fault.
     const double lead = logged.rule->domain == "application" ? threshold::same_moment : 0;

@@ -2,14 +2,9 @@
 
 #include <algorithm>
 
+#include "results/model/xid.hpp"
+
 namespace mndiag::attribution {
-namespace {
-
-std::optional<double> moment_of(const LogEvent& logged) {
-  return logged.time ? logged.time : logged.event->stamp.uptime;
-}
-
-}  // namespace
 
 std::map<std::string, std::set<std::string>> accusers_of(const AttributionState& state,
                                                          const EventTest& test) {
@@ -42,80 +37,56 @@ std::set<std::string> named_by_peers(const AttributionState& state, const EventT
 
 JobErrors::JobErrors(const AttributionState& state) : named_(state.named_by_peers) {
   for (const LogEvent& logged : state.log_events) {
-    if (logged.is_open() && logged.from_job()) hear(logged);
+    if (!logged.is_open() || !logged.from_job()) continue;
+    const Event& event = *logged.event;
+    if (event.pid) pids_.emplace(logged.host, event.pid);
+    if (!logged.host.empty() && (event.pid || event.rank)) speakers.insert(logged.host);
+    members.insert({logged.host, logged.peer});
+    nvlink_failed_ |= logged.is_cause() && logged.rule->domain == "nvlink";
+    // Trouble with a peer may lie at either end, or be no fault of the network at all.
+    const bool with_peer = logged.rule->convicts > 0;
+    for (const auto& what : logged.rule->supports) {
+      (with_peer ? ends_ : signs_)
+          .insert({{what, logged.host}, {what, with_peer ? logged.peer : logged.host}});
+      if (!with_peer && !logged.host.empty()) placed_signs_.insert(what);
+    }
+    if (with_peer && !event.device.empty()) adapters_.emplace(logged.host, event.device);
   }
   for (const LogEvent& logged : state.log_events) {
-    if (logged.event->xid != 0 && moment_of(logged) && names_a_rank(logged))
-      moments_[logged.host].insert(*moment_of(logged));
+    if (logged.event->xid != 0 && logged.moment() && names_a_rank(logged))
+      moments_[logged.host].insert(*logged.moment());
   }
-}
-
-void JobErrors::hear(const LogEvent& logged) {
-  if (logged.event->pid) pids_.emplace(logged.host, *logged.event->pid);
-  if (!logged.host.empty() && (logged.event->pid || logged.event->rank)) speakers_.insert(logged.host);
-  members_.insert({logged.host, logged.peer});
-  if (!logged.is_trouble()) return;
-  nvlink_failed_ = nvlink_failed_ || (logged.is_cause() && logged.rule->domain == "nvlink");
-  // Trouble with a peer may lie at either end, or be no fault of the network at all.
-  const bool with_peer = logged.rule->convicts > 0;
-  for (const auto& what : logged.rule->supports) {
-    if (with_peer) ends_[what].insert({logged.host, logged.peer});
-    if (!with_peer) signs_[what].insert(logged.host);
-  }
-  if (with_peer && !logged.event->device.empty()) adapters_.emplace(logged.host, logged.event->device);
-}
-
-bool JobErrors::has(const Signs& signs, const std::string& host, const LogEvent& logged) {
-  return std::ranges::any_of(std::array{&logged.rule->domain, &logged.rule->name},
-                             [&](const std::string* what) {
-                               const auto hosts = signs.find(*what);
-                               return hosts != signs.end() && hosts->second.contains(host);
-                             });
-}
-
-bool JobErrors::has_placed_sign(const LogEvent& logged) const {
-  return std::ranges::any_of(signs_, [&](const auto& sign) {
-    return (sign.first == logged.rule->domain || sign.first == logged.rule->name) &&
-           !sign.second.rbegin()->empty();
-  });
 }
 
 bool JobErrors::names_a_rank(const LogEvent& logged) const {
-  const auto pid = logged.event->pid;
-  return pid && (pids_.contains({logged.host, *pid}) || pids_.contains({"", *pid}));
+  return pids_.contains({logged.host, logged.event->pid}) || pids_.contains({"", logged.event->pid});
 }
 
-bool JobErrors::same_process(const LogEvent& logged) const {
-  if (names_a_rank(logged)) return true;
-  const auto moments = moments_.find(logged.host);
-  if (logged.event->xid == 0 || !moment_of(logged) || moments == moments_.end()) return false;
-  const auto next = moments->second.lower_bound(*moment_of(logged) - 1);
-  return next != moments->second.end() && *next < *moment_of(logged) + threshold::same_moment;
+Bearing JobErrors::bearing_on(const LogEvent& fault) const {
+  const Rule& rule = *fault.rule;
+  const auto has = [&](const auto& signs, const std::string& host) {
+    return signs.contains({rule.domain, host}) || signs.contains({rule.name, host});
+  };
+  const bool is_placed = placed_signs_.contains(rule.domain) || placed_signs_.contains(rule.name);
+  const bool names_a_host = !std::ranges::all_of(named_, is_address);  // Bare addresses single out none.
+  const bool is_named = named_.contains(fault.host);
+  const bool is_an_end = adapters_.contains({fault.host, fault.event->device}) ||
+                         (has(ends_, fault.host) && (is_named || !names_a_host));
+  // Every GPU that used a link between hosts gets its error, on any host.
+  const bool is_felt = nvlink_failed_ && is_nvlink5_xid(fault.event->xid);
+  Bearing bearing{
+      .same_process = names_a_rank(fault),
+      .fits = is_felt || has(signs_, fault.host) || has(signs_, "") || (fault.host.empty() && is_placed),
+      .points_at = !fault.host.empty() &&
+                   (has(signs_, fault.host) || (rule.domain == "network" ? is_an_end : is_named))};
+  bearing.fits_only_there =
+      bearing.fits && (is_felt || fault.host.empty() || bearing.points_at || (!is_placed && !names_a_host));
+  if (fault.event->xid != 0 && fault.moment() && moments_.contains(fault.host)) {
+    const auto next = moments_.at(fault.host).lower_bound(*fault.moment() - 1);
+    bearing.same_process |=
+        next != moments_.at(fault.host).end() && *next < *fault.moment() + threshold::same_moment;
+  }
+  return bearing;
 }
-
-bool JobErrors::felt_across_nvlink(const LogEvent& logged) const {
-  return nvlink_failed_ && logged.event->xid >= 144 && logged.event->xid <= 150;
-}
-
-bool JobErrors::fits(const LogEvent& logged) const {
-  return felt_across_nvlink(logged) || has(signs_, logged.host, logged) || has(signs_, "", logged) ||
-         (logged.host.empty() && has_placed_sign(logged));
-}
-
-bool JobErrors::fits_only_there(const LogEvent& logged) const {
-  return fits(logged) &&
-         (logged.host.empty() || points_at(logged) || (!has_placed_sign(logged) && !names_a_host()));
-}
-
-bool JobErrors::points_at(const LogEvent& logged) const {
-  if (logged.host.empty()) return false;
-  if (has(signs_, logged.host, logged)) return true;
-  if (logged.rule->domain != "network") return named_.contains(logged.host);
-  return adapters_.contains({logged.host, logged.event->device}) ||
-         (has(ends_, logged.host, logged) && (named_.contains(logged.host) || !names_a_host()));
-}
-
-// Addresses that lead to no host single out none.
-bool JobErrors::names_a_host() const { return !std::ranges::all_of(named_, is_address); }
 
 }  // namespace mndiag::attribution

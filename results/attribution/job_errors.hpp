@@ -17,44 +17,35 @@ std::map<std::string, std::set<std::string>> accusers_of(const AttributionState&
 // host names one.
 std::set<std::string> named_by_peers(const AttributionState& state, const EventTest& test);
 
-// What the job's own output says about a line of a host's log.
+// How the job's own output bears out a line of a host's log.
+struct Bearing {
+  bool same_process = false;  // The line, or another of its burst, names a process of the job.
+  bool fits =
+      false;  // The job met with what such a fault brings about, on that host or on one that is not known.
+  bool points_at = false;        // The job's errors single out that host, or that end of a connection.
+  bool fits_only_there = false;  // It fits, and nothing suggests another host.
+};
+
 class JobErrors {
  public:
   explicit JobErrors(const AttributionState& state);
+  [[nodiscard]] Bearing bearing_on(const LogEvent& fault) const;
 
-  [[nodiscard]] bool is_member(const std::string& host) const { return members_.contains(host); }
-  // The output holds lines of that host's own processes.
-  [[nodiscard]] bool covers(const std::string& host) const { return speakers_.contains(host); }
-  // The line, or another of its burst, names a process of the job.
-  [[nodiscard]] bool same_process(const LogEvent& logged) const;
-  // A fault of a link between hosts, when CUDA reported an NVLink error on any of them.
-  [[nodiscard]] bool felt_across_nvlink(const LogEvent& logged) const;
-  // The job met with what such a fault brings about, on that host or on one that is not known.
-  [[nodiscard]] bool fits(const LogEvent& logged) const;
-  // The same, and nothing suggests that it was on another host.
-  [[nodiscard]] bool fits_only_there(const LogEvent& logged) const;
-  // The job's errors single out that host, or that end of a connection.
-  [[nodiscard]] bool points_at(const LogEvent& logged) const;
+  std::set<std::string> members;   // The hosts that the output has, or names as peers.
+  std::set<std::string> speakers;  // Those whose own processes have lines in it.
 
  private:
-  // For each domain or rule, the hosts on which the job had trouble that supports it.
-  using Signs = std::map<std::string, std::set<std::string>>;
-
-  void hear(const LogEvent& logged);
-  [[nodiscard]] bool names_a_host() const;
   [[nodiscard]] bool names_a_rank(const LogEvent& logged) const;
-  static bool has(const Signs& signs, const std::string& host, const LogEvent& logged);
-  [[nodiscard]] bool has_placed_sign(const LogEvent& logged) const;
 
   const std::set<std::string>& named_;
-  std::set<std::string> members_;
-  std::set<std::string> speakers_;
-  std::set<std::pair<std::string, int>> pids_;
+  std::set<std::pair<std::string, std::optional<int>>> pids_;
   std::map<std::string, std::set<double>> moments_;  // By host: when an Xid named a process of the job.
-  Signs signs_;
-  Signs ends_;
-  bool nvlink_failed_ = false;
+  // Each domain or rule that the job's trouble supports, with the host that had it, or with either end.
+  std::set<std::pair<std::string, std::string>> signs_;
+  std::set<std::pair<std::string, std::string>> ends_;
+  std::set<std::string> placed_signs_;
   std::set<std::pair<std::string, std::string>> adapters_;
+  bool nvlink_failed_ = false;
 };
 
 }  // namespace mndiag::attribution

@@ -30,10 +30,8 @@ void bound(std::span<LogEvent> events, std::optional<double> progress_time) {
 // What one file of the job's output shows of the job's course. Its events are to be placed in their order.
 class OutputCourse {
  public:
-  OutputCourse(const AttributionState& state, std::span<LogEvent> events)
-      : state_(state), times_(state.times), source_(*events.front().event->source) {
-    if (const auto dated = state.progress_times.find(&source_); dated != state.progress_times.end())
-      progress_time_ = dated->second;
+  OutputCourse(const AttributionState& state, std::span<LogEvent> events, std::optional<double> progress_time)
+      : state_(state), source_(*events.front().event->source), progress_time_(progress_time) {
     if (!times_.until || progress_time_ <= times_.until) progress_line_ = source_.last_progress.line;
     for (const LogEvent& logged : events) {
       if (is_outside(logged)) continue;
@@ -64,7 +62,7 @@ class OutputCourse {
   }
 
   [[nodiscard]] std::uint64_t steps_after(const LogEvent& logged) const {
-    return progress_line_ > logged.event->line ? source_.stretches - logged.event->stretch : 0;
+    return progress_line_ != 0 ? logged.steps_below() : 0;
   }
 
  private:
@@ -84,24 +82,24 @@ class OutputCourse {
   void find_completion(std::span<LogEvent> events) {
     bool has_error = false;
     bool has_ended = false;
+    bool lost_a_rank = false;
     for (const LogEvent& logged : events) {
       if (is_outside(logged) || logged.event->line <= restart_line_) continue;
       if (logged.role == RuleRole::start) completion_ = nullptr;
       if (logged.role == RuleRole::start) has_ended &= std::exchange(has_error, true);
-      if (logged.role == RuleRole::completion && !has_ended &&
+      if (logged.role == RuleRole::completion && !has_ended && (!lost_a_rank || logged.rule->is_final) &&
           (completion_ == nullptr || !completion_->rule->is_final))
         completion_ = &logged;
       if (!logged.is_failure() || steps_after(logged) > 0) continue;
       has_ended |= logged.is_exit();
+      lost_a_rank |= progress_line_ != 0 && (logged.event->rank || logged.event->timeout_s > 0);
       has_error |= logged.event->tasks.empty();
     }
   }
 
   // Ranks that have done their work often crash as they part. A new error of their own is something else.
   bool is_teardown(const LogEvent& logged) {
-    const bool is_denied = state_.given.outcome.value_or(JobOutcome::completed) == JobOutcome::failed ||
-                           state_.slurm_state() == "FAILED";
-    if (completion_ == nullptr || is_denied) return false;
+    if (completion_ == nullptr || state_.is_said_to_have_failed()) return false;
     if (completion_->rule->is_final) return true;
     const bool is_new_error = logged.event->timeout_s > 0 ||
                               (logged.is_cause() && logged.rule->precedence != threshold::crash_precedence);
@@ -126,7 +124,7 @@ class OutputCourse {
   }
 
   const AttributionState& state_;
-  const AttemptTimes& times_;
+  const AttemptTimes& times_ = state_.times;
   const LogSource& source_;
   std::optional<double> progress_time_;
   std::uint64_t progress_line_ = 0;
@@ -149,9 +147,8 @@ void mark_other_jobs(AttributionState& state) {
     if (is_foreign(logged) && logged.event->pid) processes.emplace(logged.host, logged.event->pid);
   }
   for (LogEvent& logged : state.log_events) {
-    if (!is_foreign(logged) && !processes.contains({logged.host, logged.event->pid})) continue;
-    logged.period = Period::outside;
-    logged.leave_out("it is about another job");
+    if (is_foreign(logged) || processes.contains({logged.host, logged.event->pid}))
+      logged.leave_out("it is about another job", Period::outside);
   }
 }
 
@@ -183,24 +180,25 @@ void find_onset(AttributionState& state) {
     if (latest < times.onset.value_or(never)) times.onset = latest;
   }
   if (!times.onset && state.failed) times.onset = times.end;
+  const auto began = times.start ? times.start : times.first_output;
+  times.got_going |= began && times.onset.value_or(times.end.value_or(0)) > *began + threshold::start_up;
 }
 
 }  // namespace
 
 void date_job_events(AttributionState& state) {
   mark_other_jobs(state);
-  state.failed = state.slurm_state() == "FAILED" || state.given.outcome == JobOutcome::failed;
+  state.failed = state.is_said_to_have_failed();
 
   std::vector<LogEvent*> doubtful;
   for (const auto events : state.by_source()) {
-    const auto progress = state.progress_times.find(events.front().event->source);
-    bound(events, progress == state.progress_times.end() ? std::nullopt : std::optional(progress->second));
-    OutputCourse course(state, events);
+    const auto progress_time = state.progress_times[events.front().event->source];
+    bound(events, progress_time);
+    OutputCourse course(state, events, progress_time);
     for (LogEvent& logged : events) {
       if (!logged.from_job() || !logged.counts()) continue;
       const auto [period, reason] = course.period_of(logged);
-      logged.period = period;
-      if (period != Period::failure) logged.leave_out(reason);
+      if (period != Period::failure) logged.leave_out(reason, period);
 
       if (!logged.counts() || !logged.is_failure()) continue;
       const bool is_proof = course.steps_after(logged) == 0 || logged.is_exit();
@@ -209,16 +207,13 @@ void date_job_events(AttributionState& state) {
     }
   }
   // An error with steps below it counts only in a job that something else shows to have failed.
-  for (LogEvent* logged : state.failed ? std::vector<LogEvent*>() : doubtful) {
-    logged->period = Period::survived;
-    logged->leave_out("the job made progress afterwards");
+  for (LogEvent* logged : doubtful) {
+    if (!state.failed) logged->leave_out("the job made progress afterwards");
   }
   state.completed = has_completed(state);
   state.failed &= !state.completed;
   for (LogEvent& logged : state.log_events) {
-    if (!state.completed || !logged.counts() || !logged.is_trouble()) continue;
-    logged.period = Period::survived;
-    logged.leave_out("the job completed");
+    if (state.completed && logged.counts() && logged.is_trouble()) logged.leave_out("the job completed");
   }
   find_onset(state);
 }

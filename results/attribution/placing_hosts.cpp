@@ -124,7 +124,8 @@ std::string host_of_output(const AttributionState& state, const LogSource& sourc
   if (!speakers.empty() && !speakers.contains(guess.name)) return "";
   const bool has_fellows = std::ranges::any_of(state.job_outputs, [&](const LogSource* other) {
     const auto others = hosts_in_path(other->name, state.names);
-    return !others.empty() && others.front().name != guess.name;
+    return !others.empty() && others.front().name != guess.name &&
+           (guess.known || form_of_name(others.front().name) == form_of_name(guess.name));
   });
   static const RE2 no_host(
       R"((?i)^\D*$|^gpu.?\d$|train|out|std|proc|task|step|eval|main|app|exp|rank|worker|try|shard)");
@@ -201,6 +202,19 @@ void place_by_numbers(AttributionState& state) {
   });
 }
 
+// As in "Rank 13, node node82, device 5". A graph has nodes too, so something must show that it is a host.
+std::string host_in_message(const AttributionState& state, const LogEvent& logged) {
+  static const RE2 mention(R"((?i)\b(?:node|host|hostname)[ =:]+['"]?([a-z][a-z0-9.-]*\d[a-z0-9.-]*)\b)",
+                           RE2::Latin1);
+  static const RE2 of_a_process(R"((?i)\b(?:rank|device|gpu|pid)[ =:]+\d)", RE2::Latin1);
+  std::string name;
+  if (!logged.from_job() || !logged.is_failure() || !RE2::PartialMatch(logged.event->text, mention, &name))
+    return "";
+  return !state.names.known(name).empty() || RE2::PartialMatch(logged.event->text, of_a_process)
+             ? state.names.canonical(name)
+             : "";
+}
+
 }  // namespace
 
 void place_on_hosts(AttributionState& state) {
@@ -210,6 +224,7 @@ void place_on_hosts(AttributionState& state) {
     const Event& event = *logged.event;
     logged.host = state.names.canonical(event.host);
     logged.peer = is_loopback(event.peer) ? "" : state.names.canonical(event.peer);
+    logged.mentioned = host_in_message(state, logged);
     if (logged.host.empty() && !logged.from_job()) logged.host = state.source_hosts[event.source];
   }
   place_by_numbers(state);

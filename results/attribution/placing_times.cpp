@@ -199,8 +199,9 @@ void place_in_time(AttributionState& state) {
   for (const LogSource* source : state.job_outputs) {
     lower_to(times.first_output, timeline.output_time(source->first_dated.stamp));
     times.last_output = std::max(times.last_output, timeline.output_time(source->last_dated.stamp));
+    times.got_going |= source->last_progress.line != 0;
     const auto progress = timeline.output_time(source->last_progress.stamp);
-    if (progress) state.progress_times[source] = *progress;
+    state.progress_times[source] = progress;
     if (!times.until || progress <= times.until)
       times.last_progress = std::max(times.last_progress, progress);
   }

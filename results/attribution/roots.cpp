@@ -68,8 +68,7 @@ void weigh_wakes(const AttributionState& state, OpenCauses& causes) {
   });
   // When a rank exits, the GPUs that were using its memory fault in a way that ends with their processes.
   std::map<const LogSource*, const LogEvent*> first_in;
-  std::map<std::string, const LogEvent*>
-      after_exception;  // Null for a host that failed of itself in some log.
+  std::map<std::string, const LogEvent*> after_exception;  // Null for a host that failed of itself.
   for (const LogEvent& logged : state.log_events) {
     if (!logged.is_open() || !logged.is_failure()) continue;
     const LogEvent* head = first_in.emplace(logged.event->source, &logged).first->second;

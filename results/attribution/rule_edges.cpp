@@ -47,32 +47,28 @@ void check_needs(AttributionState& state) {
   for (LogEvent& logged : state.log_events) {
     const std::string_view reason =
         logged.is_cause() && logged.period != Period::outside ? unmet(logged) : "";
-    if (reason.empty()) continue;
-    logged.period = Period::survived;
-    logged.leave_out(reason);
+    if (!reason.empty()) logged.leave_out(reason);
   }
 }
 
 // A bug moves from GPU to GPU with the job; a fault of the hardware stays.
 void find_recurring(AttributionState& state, const Rule& rule) {
   std::map<Place, std::set<double>> times;
-  std::set<std::tuple<std::string, std::string>> devices;
-  std::set<std::string> details;
+  std::set<std::pair<std::string, std::string>> devices;
   for (const LogEvent& logged : state.log_events) {
     if (logged.rule != &rule) continue;
     devices.emplace(logged.host, logged.event->device);
-    if (!logged.event->detail.empty()) details.insert(logged.event->detail);
-    if (const auto time = logged.time ? logged.time : logged.event->stamp.uptime)
-      times[place_of(logged)].insert(*time);
+    if (logged.moment()) times[place_of(logged)].insert(*logged.moment());
   }
-  const bool recurs = std::ranges::any_of(times, [](const auto& entry) {
-    int incidents = 0;
-    double last = -threshold::day;
-    for (const double time : entry.second)
-      incidents += time - std::exchange(last, time) > threshold::burst ? 1 : 0;
-    return incidents >= threshold::recurrences;
-  });
-  if (!recurs || devices.size() > 1 || details.size() > 1) return;
+  // Other lines of a burst do not say where in the GPU it was.
+  if (times.size() > 1)
+    std::erase_if(times, [](const auto& place) { return std::get<3>(place.first).empty(); });
+  if (devices.size() != 1 || times.size() != 1) return;
+  int incidents = 0;
+  double last = -threshold::day;
+  for (const double time : times.begin()->second)
+    incidents += time - std::exchange(last, time) > threshold::burst ? 1 : 0;
+  if (incidents < threshold::recurrences) return;
   for (LogEvent& logged : state.log_events) {
     if (logged.rule == &rule && logged.counts()) logged.rule = state.rules.named(rule.recurring);
   }
@@ -114,9 +110,8 @@ void follow_explanations(AttributionState& state) {
     }
   }
   for (LogEvent& logged : state.log_events) {
-    if (!logged.counts() || logged.rule->needs != Needs::effect || with_effect.contains(&logged)) continue;
-    logged.period = Period::survived;
-    logged.leave_out("none of its effects followed");
+    if (logged.counts() && logged.rule->needs == Needs::effect && !with_effect.contains(&logged))
+      logged.leave_out("none of its effects followed");
   }
 }
 

@@ -15,18 +15,16 @@ inline constexpr double widest_zones = 15 * 3600;
 inline constexpr double day = 86'400;
 
 // Distances between events.
-inline constexpr double together =
-    10;  // Links that one switch takes down. Peers that give up in turn take longer.
-inline constexpr double same_moment =
-    120;  // A fault this near the failure coincides; progress this much later outlived it.
-inline constexpr double burst = 180;      // NVIDIA takes Xids closer than this for one incident.
-inline constexpr double late_line = 300;  // A line may come this long after what it tells of.
-inline constexpr double grace = 600;      // From a scheduler's first signal to its cancellation.
-inline constexpr double fault_delay =
-    900;  // From a fault to the job's first error, timeouts apart; and a reboot.
-inline constexpr double start_up = 1800;  // A job that lasts longer has opened its devices.
-inline constexpr double long_quiet =
-    3600;  // A log that goes on for so long after a fault makes it an old one.
+// Links that one switch takes down. Peers that give up in turn take longer.
+inline constexpr double together = 10;
+// A fault this near the failure coincides; progress this much later outlived it.
+inline constexpr double same_moment = 120;
+inline constexpr double burst = 180;        // NVIDIA takes Xids closer than this for one incident.
+inline constexpr double late_line = 300;    // A line may come this long after what it tells of.
+inline constexpr double grace = 600;        // From a scheduler's first signal to its cancellation.
+inline constexpr double fault_delay = 900;  // From a fault to the job's first error, or to a reboot.
+inline constexpr double start_up = 1800;    // A job that lasts longer has opened its devices.
+inline constexpr double long_quiet = 3600;  // A log that goes on so long after a fault makes it old.
 
 // Counts.
 inline constexpr std::uint64_t buffered_steps = 3;    // Fewer may be printed by ranks that are dying.

@@ -164,6 +164,7 @@ bool read_ray_label(TextCursor& cursor, LinePrefix& prefix) {
   const std::string_view inside = cursor.take_while([](char c) { return c != ')'; });
   const std::size_t pid = inside.find("pid=");
   if (pid == std::string_view::npos || !cursor.skip(")")) return false;
+  if (cursor.rest.ends_with("x across cluster]")) return true;  // The line stands for many workers.
   TextCursor fields{inside.substr(pid + 4)};
   prefix.pid = read_id(fields);
   if (fields.skip(", ip=")) prefix.host = fields.take_while(is_host_character);

@@ -133,10 +133,14 @@ std::optional<double> AttemptMonitor::take_wish_for_dumps(double now) {
 
 // Only a job that has stalled, of no known cause, is asked.
 bool AttemptMonitor::awaits_dumps(double now) {
+  // Most jobs write their dumps only when the watchdog's time has run out.
+  if (dumps_ >= Dumps::arrived && !asked_after_timeout_ && analysis_.signs().timed_out)
+    dumps_ = Dumps::unwanted;
   if (dumps_ == Dumps::unwanted && settings_.asks_hosts &&
       (hang_ != Hang::none || analysis_.signs().timed_out) && !analysis_.attribution().root_cause) {
     dumps_ = Dumps::wanted;
     dumps_wanted_ = now;
+    asked_after_timeout_ = analysis_.signs().timed_out;
   }
   return (dumps_ == Dumps::wanted || dumps_ == Dumps::asked) && now - dumps_wanted_ < longest_wait_for_dumps;
 }
@@ -241,14 +245,18 @@ std::optional<WatchEvent> AttemptMonitor::check_fatal(double now, const Silence&
   const bool is_the_clusters = job_says_so && blames_the_cluster(attribution);
   if (job_says_so && may_yet_start(silence, is_the_clusters)) return std::nullopt;
   if (awaits_dumps(now)) return std::nullopt;
-  if (analysis_.signs().has_exit || is_the_clusters) return conclude(std::nullopt);
-  // An exception may have been caught, and a host's broken GPU may be another job's: the next step tells.
+  const attribution::FailureSigns signs = analysis_.signs();
+  if (signs.has_exit || (is_the_clusters && signs.is_of_a_rank)) return conclude(std::nullopt);
+  // An exception may have been caught, a port may come back, and a host's broken GPU may be another job's:
+  // the next step tells.
   if (progress_.all_stepped_after(*fatal_since_ + 0.5)) {
     if (job_says_so) forget_survived();
     if (!job_says_so) fatal_since_ = now;
     return std::nullopt;
   }
-  if (job_says_so && waited < std::min(2 * silence.usual + 1, 10.0)) return std::nullopt;
+  const double next_step = 2 * silence.usual + 1;
+  if (job_says_so && waited < (signs.is_of_a_rank ? std::min(next_step, 10.0) : next_step))
+    return std::nullopt;
   if (!job_says_so &&
       (silence.phase == JobPhase::pausing ? !silence.is_too_long() : waited < 3 * silence.usual + 1))
     return std::nullopt;

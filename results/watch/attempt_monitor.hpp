@@ -77,6 +77,7 @@ class AttemptMonitor {
   double hang_began_ = 0;
   enum class Dumps { unwanted, wanted, asked, arrived, told } dumps_ = Dumps::unwanted;
   double dumps_wanted_ = 0;
+  bool asked_after_timeout_ = false;
   bool has_new_lines_ = false;
   std::optional<Lag> lag_;
   std::optional<double> lag_since_;

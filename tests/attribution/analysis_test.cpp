@@ -56,6 +56,39 @@ TEST(RootCause, IsNullWhenSeveralFitOrNone) {
   EXPECT_THAT(attribute_case("only-unused-ports-are-down").suspects, ElementsAre("node12"));
 }
 
+TEST(RootCause, AHostThatAMessageNamesIsASuspectButANodeOfAGraphIsNot) {
+  EXPECT_THAT(attribute({{"job.log",
+                          "[rank13]: RuntimeError: Rank 13, node node82, device 5: Unexpected result nan\n"}})
+                  .suspects,
+              ElementsAre("node82"));
+  EXPECT_THAT(attribute({{"job.log", "[rank13]: RuntimeError: node conv2 has no input\n"}}).suspects,
+              testing::IsEmpty());
+}
+
+TEST(Explaining, TheChainLeadsFromTheRootToEachSymptom) {
+  const attribution::Attribution result = attribute_case("exception-then-fallout");
+  EXPECT_EQ(result.chain.at(0).rule, "exception");
+  EXPECT_THAT(result.chain,
+              Contains(testing::AllOf(Field(&attribution::ChainLink::rule, "rdma-retries-exceeded"),
+                                      Field(&attribution::ChainLink::depth, testing::Gt(0)))));
+  EXPECT_THAT(explained(result), HasSubstr("it names that host as its peer"));
+  EXPECT_THAT(explained(attribute_case("bus-then-gsp")),
+              testing::ContainsRegex("\n    -> Xid 119[^\n]*known to bring this about"));
+}
+
+TEST(Explaining, NoHostIsResponsibleForABugAndLogsAreAskedForOnlyIfSomeAreMissing) {
+  EXPECT_THAT(explained(attribute_case("segmentation-fault")), testing::Not(HasSubstr("Responsible")));
+  EXPECT_THAT(explained(attribute_case("bus-then-gsp")), HasSubstr("Responsible"));
+  const attribution::Attribution bare = attribute_case("ranks-that-waited");
+  EXPECT_EQ(bare.evidence_status, attribution::EvidenceStatus::partial);
+  EXPECT_THAT(explained(bare), HasSubstr("Add the kernel logs"));
+  const attribution::Attribution with_hosts = attribute_case("unused-port-flaps");
+  EXPECT_EQ(with_hosts.evidence_status, attribution::EvidenceStatus::complete);
+  EXPECT_THAT(explained(with_hosts), testing::Not(HasSubstr("Add the kernel logs")));
+  EXPECT_THAT(attribute_case("ranks-crash-after-success").notices,
+              ElementsAre(HasSubstr("A process failed at job.log:3")));
+}
+
 TEST(XidDecoding, ReadsTheWordsOfEitherLayout) {
   const auto decoded = [](const std::string& text) {
     const DecodedXid xid = decode_xid("NVRM: Xid (PCI:0018:01:00): " + text).value();

@@ -56,6 +56,14 @@ TEST(Rules, AUsersRuleTakesALineFirstOrReplacesOneOfItsName) {
   }
 }
 
+TEST(Rules, YieldsStillMeansThatALineFollowsAnEarlierError) {
+  const LogFiles logs{{"job.log", "[rank3]: ncclRemoteError: a peer exited\n[rank3]: the pump stopped\n"}};
+  const std::string rule = "[[rule]]\nname = 'a'\nkeywords = 'pump stopped'\ndomain = 'host'\n";
+  EXPECT_EQ(label_of(attribute(logs, {}, with_rules(rule))), "failed host - -");
+  for (const char* key : {"yields = true", "follows = 'error'"})
+    EXPECT_EQ(label_of(attribute(logs, {}, with_rules(rule + key))), "failed unattributed - -") << key;
+}
+
 TEST(Rules, AMistakeIsNamedWithItsLine) {
   const std::string start = "[[rule]]\nname = 'a'\nkeywords = 'pump'\ndomain = 'host'\n";
   EXPECT_EQ(mistake_in(start), "");

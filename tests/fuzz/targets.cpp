@@ -10,6 +10,7 @@
 #include "orchestrator/slurm/nodes.hpp"
 #include "orchestrator/system/machine.hpp"
 #include "results/attribution/analysis.hpp"
+#include "results/attribution/hangs/flight_record.hpp"
 #include "results/checks/gpu_models.hpp"
 #include "results/model/host_list.hpp"
 #include "results/model/mnub_log.hpp"
@@ -145,6 +146,28 @@ bool job_logs(const std::string& text) {
   return analysis.attribution().domain != attribution::FaultDomain::none;
 }
 
+// Up to four dumps of one job, parted by form feeds.
+bool dumps(const std::string& text) {
+  static const attribution::RuleSet rules;
+  attribution::Analysis analysis(rules, {.hosts = {"a", "b"}});
+  int rank = 0;
+  bool accepted = false;
+  for (const auto dump :
+       contains(text, "\x80") ? std::vector<std::string_view>{text, text} : split(text, '\f')) {
+    if (rank < 4) analysis.add_text("dump_" + std::to_string(rank++), dump);
+    std::string shortened;
+    if (!accepts([&] { shortened = attribution::shorten_flight_record(dump); })) continue;
+    accepted = true;
+    accepts([&] {
+      const auto whole = attribution::read_flight_record(dump);
+      require(attribution::read_flight_record(shortened).members == whole.members,
+              "a shortened dump has the same group");
+    });
+  }
+  analysis.set_outcome(attribution::JobOutcome::hung);
+  return analysis.attribution().root_cause || accepted;
+}
+
 bool tool_output(const std::string& text) {
   triage::NcclLogReader log;
   log.read(text);
@@ -192,10 +215,9 @@ bool maps(const std::string& text) {
 
 const std::map<std::string, std::function<bool(const std::string&)>>& fuzz_targets() {
   static const std::map<std::string, std::function<bool(const std::string&)>> targets{
-      {"host_list", host_list},     {"arguments", arguments},
-      {"toml_files", toml_files},   {"messages", messages},
-      {"documents", documents},     {"job_logs", job_logs},
-      {"tool_output", tool_output}, {"maps", maps}};
+      {"host_list", host_list},     {"arguments", arguments}, {"toml_files", toml_files},
+      {"messages", messages},       {"documents", documents}, {"job_logs", job_logs},
+      {"tool_output", tool_output}, {"maps", maps},           {"dumps", dumps}};
   return targets;
 }
 

@@ -68,6 +68,28 @@ TEST(NcclLog, AMissingHcaGpuDirectAndMixedVersionsAreFound) {
             "node[01-02]: the NCCL version differs: 2.21.2 on node02; 2.26.2 on node01");
 }
 
+TEST(NcclLog, EachPortOfAMergedAdapterCounts) {
+  const std::string log = recording("nccl-healthy.log");
+  const std::string merged = replaced(log, "[0]mlx5_0:1/IB [1]mlx5_1:1/IB [RO]; OOB eth0:10.0.0.1",
+                                      "[0]={[0] mlx5_0:1/IB, [1] mlx5_1:1/IB} [RO]; OOB eth0:10.0.0.1");
+  ASSERT_NE(merged, log);
+  EXPECT_EQ(selection_from(merged).status, Status::Pass);
+  EXPECT_THAT(selection_from(replaced(merged, " [1]mlx5_1:1/IB", "")).reason,
+              HasSubstr("node02: NCCL uses 1 HCA"));
+}
+
+TEST(NcclLog, TornNamesAreNoHostsAndOldRingsShowTheirNetwork) {
+  EXPECT_EQ(selection_from(recording("nccl-healthy.log") +
+                           "nodnode01:4121:4161 [0] NCCL INFO cudaDriverVersion 12020\ne01:4121:4161 [0] "
+                           "NCCL INFO Connected all rings\n")
+                .status,
+            Status::Pass);
+  EXPECT_THAT(
+      selection_from("node01:9:9 [0] NCCL INFO Ring 00 : 0[1a000] -> 1[1a000] [send] via NET/Socket/0\n")
+          .reason,
+      HasSubstr("fell back to sockets"));
+}
+
 TEST(NcclLog, ALogThatSaysTooLittleIsNoPass) {
   const std::string log = recording("nccl-healthy.log");
   for (const auto size : {std::size_t{0}, log.find("NET/IB"), log.find("Channel")})
@@ -92,7 +114,7 @@ TEST(NcclTests, RowsAreReadByTheirHeaderEvenWhenTheLogSplitsThem) {
   const std::string before_2022 =
       replaced(replaced(replaced(output, "    root", ""), "      -1", ""), "#wrong", "error");
   const std::string split_rows = replaced(output, "      -1",
-                                          "      -1node01:4121:4199 [0] NCCL INFO Connected all rings\n"
+                                          "      -1node01:4121:4161 [0] NCCL INFO Connected all rings\n"
                                           "node02:1:2 [0] NCCL INFO 2 coll channels\n");
   for (const auto& form : {output, before_2022, split_rows, replaced(output, "\n", "\r\n 0: "),
                            replaced(output, "94.30", "9.43e+01")}) {
@@ -104,6 +126,28 @@ TEST(NcclTests, RowsAreReadByTheirHeaderEvenWhenTheLogSplitsThem) {
     EXPECT_THAT(sweeps[0].hosts, ElementsAre("node01", "node02"));
     EXPECT_EQ(sweeps[0].collective, "all_reduce");
   }
+}
+
+TEST(NcclTests, AnOutputThatDoesNotNameItsCollectiveShowsItInItsRows) {
+  const auto sweep = [](const std::string& row, const std::string& columns = "redop root") {
+    return sweeps_from("# Rank 0 Pid 1 on a device 0\n# Rank 1 Pid 1 on b device 0\n# size count type " +
+                       columns + " time algbw busbw #wrong time algbw busbw #wrong\n1073741824 " + row +
+                       "\n# Out of bounds values : 0 OK\n")
+        .at(0);
+  };
+  const auto gather = sweep("134217728 float none -1 5921 181 170 0 5921 181 170 0");
+  const auto exchange = sweep("134217728 float none -1 24552 43 41 0 24552 43 41 N/A");
+  const auto unchecked = sweep("134217728 float none -1 24552 43 41 N/A 24552 43 41 N/A");
+  EXPECT_EQ(gather.collective, "all_gather");
+  EXPECT_EQ(exchange.collective, "alltoall");
+  EXPECT_EQ(unchecked.collective, "");
+  EXPECT_EQ(sweep("268435456 float sum -1 9 9 9 0 9 9 9 0").collective, "all_reduce");
+  EXPECT_EQ(sweep("134217728 float sum -1 9 9 9 0 9 9 9 0").collective, "reduce_scatter");
+  EXPECT_THAT(sweep("134217728 float      4271 251 220 N/A 4271 251 220 N/A", "redop").points, SizeIs(1));
+  EXPECT_EQ(collectives_from({gather, exchange, unchecked,
+                              sweep("134217728 float none -1 5921 181 170 N/A 5921 181 170 N/A")})
+                .status,
+            Status::Skip);
 }
 
 TEST(NcclTests, OneOutputPassesOnlyAgainstSomething) {
@@ -191,6 +235,17 @@ TEST_F(TriageWithoutHosts, LogsAreReadAsTheyAreKept) {
     EXPECT_THAT(blamed_in(triage_of({"--json", "--nccl-log", path}), "nccl-selection"),
                 ElementsAre("host node01 node02"))
         << path;
+}
+
+TEST_F(TriageWithoutHosts, OtherFilesInAFolderArePassedOver) {
+  create_directory(home.path() / "in");
+  saved("in/nodes.txt", "node01\n");
+  const Arguments folder{"--json", "--nccl-tests", home.path() / "in"};
+  EXPECT_THAT(triage_of(folder).failure(), HasSubstr("holds no table"));
+  saved("in/all_reduce.out", recording("all_reduce_perf.txt"));
+  const Result result = triage_of(folder);
+  EXPECT_THAT(result.json["measurements"], SizeIs(4)) << result;
+  EXPECT_THAT(json_text(result.json["notices"]), HasSubstr("nodes.txt"));
 }
 
 TEST_F(TriageWithoutHosts, BadInputIsRefusedWithItsCause) {

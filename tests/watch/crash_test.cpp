@@ -29,6 +29,22 @@ TEST(Crashes, ACaughtExceptionIsNoCrashAndIsNotBlamedForALaterOne) {
   EXPECT_EQ(job.events[0].attribution->root_cause->xid, 79);
 }
 
+TEST(Crashes, AFaultThatNoRankDiesOfWaitsForTheNextStepHoweverSlow) {
+  ReplayedJob job;
+  const auto step = [&](int number) {
+    job.wait(30);
+    job.say(fmt::format("step {} loss 2.5", number));
+  };
+  for (int number = 1; number < 12; ++number) {
+    step(number);
+    if (number == 8) job.say("node2:71:80 [0] NCCL WARN NET/IB : mlx5_2:1 Got async event : port error");
+  }
+  EXPECT_THAT(job.told(), IsEmpty());
+  job.say("node2:71:80 [0] NCCL WARN NET/IB : mlx5_2:1 Got async event : port error");
+  job.wait(65);
+  EXPECT_THAT(job.told(), ElementsAre("crash node2"));
+}
+
 TEST(Crashes, AnExceptionThatEndsTheStepsIsTheApplications) {
   ReplayedJob job;
   job.steps(10);
@@ -36,6 +52,59 @@ TEST(Crashes, AnExceptionThatEndsTheStepsIsTheApplications) {
   job.wait(5);
   ASSERT_THAT(job.told(), ElementsAre("crash"));
   EXPECT_EQ(job.events[0].attribution->domain, attribution::FaultDomain::application);
+}
+
+TEST(Crashes, AnErrorBeforeTheFirstStepIsNoCrashUntilTheJobStaysSilent) {
+  const std::string helper = "srun: error: node0: task 0: Exited with exit code 1";
+  for (const std::string& error : {python_error, helper, python_error + "\n" + helper}) {
+    ReplayedJob job;
+    job.say(error);
+    job.wait(40);
+    job.steps(10);
+    job.say("Training completed.");
+    job.wait(20);
+    EXPECT_THAT(job.told(), ElementsAre("completed")) << error;
+
+    ReplayedJob silent;
+    silent.say(error);
+    silent.wait(2000);
+    EXPECT_THAT(silent.told(), ElementsAre("crash")) << error;
+  }
+  ReplayedJob job;
+  job.say("[rank2]: KeyError: 'labels'");
+  job.wait(5);
+  EXPECT_THAT(job.told(), ElementsAre("crash"));
+}
+
+TEST(Crashes, RanksThatCrashAfterTheRunHasSucceededAreNoCrash) {
+  ReplayedJob job;
+  job.steps(10);
+  job.say(R"(0: :::MLLOG {"key": "run_stop", "value": null, "metadata": {"status": "success"}})");
+  job.say("srun: error: node0: tasks 1-7: Exited with exit code 134");
+  job.wait(20);
+  EXPECT_THAT(job.told(), ElementsAre("completed"));
+}
+
+TEST(Crashes, TheDumpsAreAskedForAgainWhenTheWatchdogHasWrittenThem) {
+  ReplayedJob job({.asks_hosts = true}, "7");
+  job.show_hosts();
+  job.steps(10);
+  EXPECT_FALSE(job.monitor.take_wish_for_dumps(job.now));
+  job.wait(60);
+  EXPECT_TRUE(job.monitor.take_wish_for_dumps(job.now));
+  job.monitor.add_hosts({.hang = attribution::HangEvidence{}});
+  job.wait(500);
+  EXPECT_FALSE(job.monitor.take_wish_for_dumps(job.now));
+  job.say("[rank0]: Watchdog caught collective operation timeout: WorkNCCL(Timeout(ms)=600000)");
+  job.wait(5);
+  EXPECT_TRUE(job.monitor.take_wish_for_dumps(job.now));
+  const std::string report =
+      "DEAD\n  1 job process is considered dead (unreachable via the RAS network)\n  Process 7 on node node2 "
+      "managing GPU 0\n";
+  job.monitor.add_hosts({.hang = attribution::HangEvidence{.files = {{.name = "nccl-ras", .text = report}}}});
+  job.wait(15);
+  ASSERT_THAT(job.told(), testing::Contains("crash"));
+  EXPECT_THAT(job.events.back().attribution->nodes, ElementsAre("node2"));
 }
 
 TEST(Crashes, AJobThatRestartsItselfIsWatchedAgain) {
@@ -155,6 +224,15 @@ TEST_F(Recovering, NothingIsDoneUnlessTheClusterIsAtFault) {
     event.attribution->sub_domain = side;
     EXPECT_THAT(plan(), HasSubstr("drain [] but")) << side;
   }
+}
+
+TEST_F(Recovering, AHangWhoseRankIsKnownIsRequeuedLikeAnyOther) {
+  event = {.event = watch::WatchEventKind::hang,
+           .attribution =
+               attribution::Attribution{.sub_domain = "application",
+                                        .nodes = {"b"},
+                                        .root_cause = attribution::RootCause{.rule = "rank-never-entered"}}};
+  EXPECT_EQ(plan(), "drain [] and requeue");
 }
 
 TEST_F(Recovering, AJobThatEndedLongBeforeTheWatchIsOnlyReported) {

@@ -35,6 +35,10 @@ TEST(StepLines, TheUsualFrameworksAreUnderstoodBehindAnyPrefix) {
       {"Epoch: [2][ 310/5005]\tTime  0.3 ( 0.3)\tLoss 2.1", 310},
       {"Epoch [1/10], Step [200/600], Loss: 0.21", 200},
       {R"({"step": 12, "loss": 1.5, "eval_loss": 2})", 12},
+      {R"(:::MLLOG {"key": "tracked_stats", "value": {"train_step_time": 0.1}, "metadata": {"step_num": 600}})",
+       600},
+      {R"(:::MLLOG {"key": "block_stop", "metadata": {"file": "/app/eval.py", "samples_count": 4096}})",
+       4096},
       {"step 7", 7},
       {"Step 1,200 of 9,000 done.", 1200},
       {"Finished iteration #33.", 33},
@@ -72,6 +76,10 @@ TEST(StepLines, PausesAndTheEndAreToldApartFromSteps) {
       {"`Trainer.fit` stopped: `max_steps=100` reached.", watch::LineKind::finish},
       {"0: Training completed in 12 s", watch::LineKind::finish},
       {"training finished for this shard", watch::LineKind::other},
+      {R"(:::MLLOG {"key": "eval_start", "metadata": {"step": 9}})", watch::LineKind::evaluation},
+      {R"(:::MLLOG {"key": "run_stop", "metadata": {"step": 9, "status": "success"}})",
+       watch::LineKind::finish},
+      {R"(:::MLLOG {"key": "opt_warmup_step", "value": 9, "metadata": {"step": 0}})", watch::LineKind::other},
       {"upload job finished", watch::LineKind::other}};
   for (const auto& [line, kind] : lines) EXPECT_EQ(read_plain(line).kind, kind) << line;
 }

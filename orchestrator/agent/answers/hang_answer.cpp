@@ -48,7 +48,7 @@ std::vector<SentDump> dumps_of(const std::vector<LiveRank>& ranks, const DumpOwn
   for (const auto end = os::from_now(time_to_dump);; std::this_thread::sleep_for(os::Seconds(0.2))) {
     const bool is_last = os::Clock::now() > end;
     for (const LiveRank& live : ranks) {
-      const DumpOwner& wanted = awaited.contains(live.rank) && !is_last ? awaited[live.rank] : owner;
+      const DumpOwner& wanted = awaited.contains(live.rank) ? awaited[live.rank] : owner;
       for (const auto& prefix : prefixes) {
         if (!is_done(live) && has_dump(prefix, live.rank, wanted))
           dumps[live.rank] = read_dump(prefix, live.rank, wanted);
@@ -60,6 +60,12 @@ std::vector<SentDump> dumps_of(const std::vector<LiveRank>& ranks, const DumpOwn
   }
   std::vector<SentDump> sent;
   for (auto& [rank, dump] : dumps) {
+    // An older file would show the rank to be further behind than it is.
+    const auto is_there = [&, number = rank](const std::string& prefix) {
+      return has_dump(prefix, number, owner);
+    };
+    if (dump.text.empty() && dump.error.empty() && std::ranges::any_of(prefixes, is_there))
+      dump = {.rank = rank, .error = "the rank wrote no new one in time"};
     if (!dump.text.empty() || !dump.error.empty()) sent.push_back(std::move(dump));
   }
   return sent;
@@ -69,11 +75,15 @@ std::vector<SentDump> dumps_of(const std::vector<LiveRank>& ranks, const DumpOwn
 
 std::string hang_answer(std::string_view text) {
   const auto question = decode<HangQuestion>(text);
-  const std::vector<JobProcess> processes =
-      question.asks_ranks ? job_processes(question.slurm_job) : std::vector<JobProcess>();
-  HangAnswer answer{.ranks = live_ranks(processes)};
   const passwd* user = getpwnam(question.user.c_str());
-  DumpOwner owner{user != nullptr ? user->pw_uid : getuid(), wall_time() - question.newer_than_s,
+  const auto uid = user != nullptr ? std::optional(user->pw_uid) : std::nullopt;
+  std::vector<JobProcess> processes;
+  if (question.asks_ranks) processes = job_processes(question.slurm_job);
+  // Anyone can put a job's number in a process's environment.
+  std::erase_if(processes,
+                [&](const JobProcess& process) { return uid && os::owner_of_process(process.pid) != uid; });
+  HangAnswer answer{.ranks = live_ranks(processes)};
+  DumpOwner owner{uid.value_or(getuid()), wall_time() - question.newer_than_s,
                   wall_time() - question.older_than_s};
   if (!answer.ranks.empty()) owner.uid = os::owner_of_process(answer.ranks.front().pid).value_or(owner.uid);
 

@@ -26,10 +26,20 @@ std::string as_seen_by(pid_t pid, const std::string& path) {
   return fmt::format("/proc/{}/{}{}", pid, path.starts_with('/') ? "root" : "cwd/", path);
 }
 
-bool is_owned(const struct stat& status, const DumpOwner& owner) {
+bool is_dump_of(const struct stat& status, const DumpOwner& owner) {
   return S_ISREG(status.st_mode) && status.st_uid == owner.uid &&
          static_cast<double>(status.st_mtime + 1) >= owner.since &&
          static_cast<double>(status.st_mtime) <= owner.until;
+}
+
+// Opening a device may act on it, so the very file is judged before it is opened, whatever becomes of its
+// path.
+os::Descriptor open_if(const std::string& path, int flags, const auto& is_wanted) {
+  const os::Descriptor found(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  struct stat status {};
+  if (!found || fstat(found.get(), &status) != 0 || !is_wanted(status)) return {};
+  return os::Descriptor(
+      open(fmt::format("/proc/self/fd/{}", found.get()).c_str(), flags | O_NONBLOCK | O_CLOEXEC));
 }
 
 }  // namespace
@@ -51,18 +61,16 @@ std::vector<std::string> usual_dump_prefixes(uid_t uid) {
 
 bool request_dump(pid_t pid, int rank, uid_t uid) {
   const std::string prefix = os::variable_of_process(pid, "TORCH_NCCL_DEBUG_INFO_PIPE_FILE");
-  const std::string path = fmt::format("{}{}.pipe", as_seen_by(pid, prefix), rank);
-  struct stat status {};
-  const auto is_its_pipe = [&] { return S_ISFIFO(status.st_mode) && status.st_uid == uid; };
-  // Before it is opened too, since opening a device may act on it.
-  if (prefix.empty() || lstat(path.c_str(), &status) != 0 || !is_its_pipe()) return false;
-  const os::Descriptor pipe(open(path.c_str(), O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
-  return pipe && fstat(pipe.get(), &status) == 0 && is_its_pipe() && write(pipe.get(), "1\n", 2) > 0;
+  if (prefix.empty()) return false;
+  const os::Descriptor pipe =
+      open_if(fmt::format("{}{}.pipe", as_seen_by(pid, prefix), rank), O_WRONLY,
+              [&](const struct stat& status) { return S_ISFIFO(status.st_mode) && status.st_uid == uid; });
+  return pipe && write(pipe.get(), "1\n", 2) > 0;
 }
 
 bool has_dump(const std::string& prefix, int rank, const DumpOwner& owner) {
   struct stat status {};
-  return lstat((prefix + std::to_string(rank)).c_str(), &status) == 0 && is_owned(status, owner);
+  return lstat((prefix + std::to_string(rank)).c_str(), &status) == 0 && is_dump_of(status, owner);
 }
 
 DumpFiles list_dumps(const std::string& prefix, const DumpOwner& owner) {
@@ -84,13 +92,9 @@ DumpFiles list_dumps(const std::string& prefix, const DumpOwner& owner) {
 }
 
 SentDump read_dump(const std::string& prefix, int rank, const DumpOwner& owner) {
-  const std::string path = prefix + std::to_string(rank);
-  const os::Descriptor file(has_dump(prefix, rank, owner)
-                                ? open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC)
-                                : -1);
-  struct stat status {};
-  if (!file || fstat(file.get(), &status) != 0 || !is_owned(status, owner))
-    return {.rank = rank, .error = "it cannot be opened"};
+  const os::Descriptor file = open_if(prefix + std::to_string(rank), O_RDONLY,
+                                      [&](const struct stat& status) { return is_dump_of(status, owner); });
+  if (!file) return {.rank = rank, .error = "it cannot be opened"};
   std::string bytes;
   std::array<char, 1U << 16U> block{};
   for (ssize_t size = 0; bytes.size() <= attribution::max_dump_bytes &&

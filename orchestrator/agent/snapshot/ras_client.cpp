@@ -62,13 +62,13 @@ os::Descriptor connect_to_ras(const std::vector<pid_t>& processes) {
   return {};
 }
 
-}  // namespace
-
-std::string ras_report_of(const std::vector<pid_t>& processes, os::Clock::time_point deadline) {
+// Empty if the answer does not come whole.
+std::string ask(const std::vector<pid_t>& processes, const std::string& setting,
+                os::Clock::time_point deadline) {
   constexpr std::size_t longest_report = std::size_t{1} << 20U;
   // RAS waits that many seconds for a process that does not answer, and closes the connection at the end.
-  constexpr std::string_view request = "TIMEOUT 3\nVERBOSE STATUS\n";
-  const os::Descriptor link = processes.empty() ? os::Descriptor() : connect_to_ras(processes);
+  const std::string request = setting + "TIMEOUT 3\nVERBOSE STATUS\n";
+  const os::Descriptor link = connect_to_ras(processes);
   if (!link || send(link.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) return "";
   std::string report;
   std::array<char, 1U << 14U> block{};
@@ -83,6 +83,18 @@ std::string ras_report_of(const std::vector<pid_t>& processes, os::Clock::time_p
     report.append(block.data(), size);
   }
   return "";  // Part of a report may leave out the ranks that matter.
+}
+
+}  // namespace
+
+std::string ras_report_of(const std::vector<pid_t>& processes, os::Clock::time_point deadline) {
+  if (processes.empty()) return "";
+  // JSON lists every rank, which a large job's answer has no room for. Before NCCL 2.28 the text comes
+  // anyway.
+  const std::string report = ask(processes, "SET FORMAT json\n", deadline);
+  if (report.empty()) return ask(processes, "", deadline);
+  const std::size_t json = report.find("\n{");
+  return json == std::string::npos ? report : report.substr(json + 1);
 }
 
 }  // namespace mndiag::agent

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "orchestrator/run/questions.hpp"
+#include "results/attribution/hangs/ras_report.hpp"
 
 namespace mndiag::attribution {
 namespace {
@@ -25,7 +26,9 @@ class HangCollector {
     for (auto& [rank, dump] : dumps_)
       found_.files.push_back(
           {hosts_[rank], fmt::format("dump-of-rank-{}", rank), std::move(dump.text), printable(dump.error)});
-    if (!report_.empty()) found_.files.push_back({"", "nccl-ras", std::move(report_)});
+    char letter = 'a';
+    for (auto& [silent, report] : reports_)
+      found_.files.push_back({"", fmt::format("nccl-ras-{}", letter++), std::move(report)});
 
     for (std::size_t host = 0; host < answers.size() && !dumps_.empty(); ++host) {
       if (!answers[host].value)
@@ -48,7 +51,7 @@ class HangCollector {
       found_.ranks[fleet_.name(host)].push_back(fact_about(live));
     }
     for (SentDump& dump : answer.dumps) dumps_[dump.rank] = std::move(dump);
-    if (report_.empty()) report_ = std::move(answer.ras_report);
+    if (!answer.ras_report.empty()) take_report(std::move(answer.ras_report));
     std::set<int> seen;
     for (const DumpFiles& files : answer.offered) {
       for (const int rank : files.ranks) {
@@ -59,6 +62,21 @@ class HangCollector {
           offer = {host, &files.prefix, offer.hosts};
       }
     }
+  }
+
+  // A host that is cut off calls all the others dead, so those that miss the fewest are kept.
+  void take_report(std::string text) try {
+    constexpr std::size_t most_reports = 8;
+    RasReport report;
+    if (RasReport::is_json(text)) report.read_json(text);
+    for (const auto line : split(text, '\n')) report.read_line(line, 0);
+    std::set<std::string> silent;
+    for (const auto& process : report.unresponsive()) silent.insert(process.host);
+    if (!reports_.empty() && silent.size() > reports_.begin()->first.size()) return;
+    if (!reports_.empty() && silent.size() < reports_.begin()->first.size()) reports_.clear();
+    if (reports_.size() < most_reports) reports_.emplace(std::move(silent), std::move(text));
+  } catch (const MalformedData& error) {
+    found_.files.push_back({"", "nccl-ras", "", error.what()});
   }
 
   // Returns whether there were any left.
@@ -89,7 +107,7 @@ class HangCollector {
   std::map<int, std::string> hosts_;
   std::map<int, Offer> offers_;
   std::map<int, SentDump> dumps_;
-  std::string report_;
+  std::map<std::set<std::string>, std::string> reports_;  // By the hosts that they call unresponsive.
   HangEvidence found_;
 };
 

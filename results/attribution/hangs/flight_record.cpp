@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t most_groups = 512;
 constexpr std::size_t longest_name = 100;
-constexpr int most_ranks = 1'000'000;
+constexpr int most_ranks = 100'000;
 
 const DumpData& member(const DumpData& object, const std::string& name) {
   static const DumpData absent;
@@ -70,7 +70,8 @@ RecordedOperation operation_in(const DumpData& entry) {
   std::string peer;
   operation.is_point_to_point =
       RE2::PartialMatch(operation.name, transfer, &peer) || member(entry, "is_p2p") == true;
-  if (const auto place = parse_integer(peer)) operation.peer = static_cast<int>(*place);
+  if (const auto place = parse_integer(peer)) operation.peers = {static_cast<int>(*place)};
+  operation.transfer = count_in(member(entry, "p2p_seq_id"));
   if (RE2::PartialMatch(operation.name, evenly_sized)) operation.size = size_of_input(entry);
   return operation;
 }
@@ -121,6 +122,12 @@ const DumpData* telling_entry(const DumpData& entries) {
   return !entries.empty() && is_gloo(entries.back()) ? &entries.back() : nullptr;
 }
 
+bool is_of_one_batch(const DumpData& one, const DumpData& other) {
+  return member(one, "is_p2p") == true && member(other, "is_p2p") == true &&
+         group_of(one) == group_of(other) &&
+         count_in(member(one, "p2p_seq_id")) == count_in(member(other, "p2p_seq_id"));
+}
+
 // Members that are lists or objects are copied by this alone, since a dump's may be nested without end.
 DumpData plain_members(const DumpData& object) {
   DumpData plain = DumpData::object();
@@ -157,7 +164,7 @@ bool is_flight_record(std::string_view start) {
 }
 
 std::optional<int> rank_of_dump(std::string_view file) {
-  static const RE2 ending(R"((?:^|\D)(\d{1,6})(?:\.[a-zA-Z]\w*)*$)", RE2::Latin1);
+  static const RE2 ending(R"((?:^|\D)(\d{1,5})(?:\.[a-zA-Z]\w*)*$)", RE2::Latin1);
   int rank = 0;
   return RE2::PartialMatch(for_re2(file), ending, &rank) ? std::optional(rank) : std::nullopt;
 }
@@ -175,6 +182,7 @@ FlightRecord read_flight_record(std::string_view dump) {
     GroupProgress& progress = record.groups[operation.group];
     if (record.groups.size() > most_groups) throw MalformedData("it is past the limit of 512 process groups");
     progress.launched = std::max(progress.launched, operation.sequence);
+    if (operation.is_point_to_point && has_finished(entry)) progress.transfers = operation.transfer;
     if (stuck.contains(operation.group)) continue;
     // A transfer has the number of the last collective before it.
     const bool is_open = !operation.is_point_to_point && !has_finished(entry);
@@ -187,6 +195,9 @@ FlightRecord read_flight_record(std::string_view dump) {
   }
   if (const DumpData* entry = telling_entry(entries)) {
     record.operation = operation_in(*entry);
+    for (const auto& other : entries) {
+      if (is_of_one_batch(*entry, other)) record.operation->peers.merge(operation_in(other).peers);
+    }
     record.is_unfinished = !has_finished(*entry);
     record.members = members_of(data, record.operation->group);
   }
@@ -207,7 +218,8 @@ std::string shorten_flight_record(std::string_view dump) {
   DumpData kept{
       {"entries", DumpData::array()}, {"pg_config", DumpData::object()}, {"pg_status", DumpData::object()}};
   for (const auto& entry : entries) {
-    if (&entry == telling || &entry == last[group_of(entry)] || &entry == first_open[group_of(entry)])
+    const bool tells = telling != nullptr && (&entry == telling || is_of_one_batch(*telling, entry));
+    if (tells || &entry == last[group_of(entry)] || &entry == first_open[group_of(entry)])
       kept["entries"].push_back(short_entry(entry));
   }
   if (telling != nullptr)

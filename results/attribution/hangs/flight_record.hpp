@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,13 +18,15 @@ struct RecordedOperation {
   std::string name;           // As all_reduce, or "recv 2<-3".
   std::string size;           // Of its input, where all ranks must agree on that.
   bool is_point_to_point = false;
-  std::optional<int> peer;  // Its place in the group.
-  double launched = 0;      // Seconds since 1970.
+  std::int64_t transfer = 0;  // Among its own transfers in the group.
+  std::set<int> peers;  // By their places in the group. Transfers that were launched as one may have several.
+  double launched = 0;  // Seconds since 1970.
 };
 
 struct GroupProgress {
   std::int64_t launched = 0;
   std::int64_t finished = 0;
+  std::int64_t transfers = 0;  // The last that finished.
 };
 
 struct FlightRecord {

@@ -115,18 +115,26 @@ std::vector<RasProcess> RasReport::unresponsive() const {
 }
 
 std::vector<RasProcess> RasReport::laggards() const {
-  std::set<ProcessKey> last;
+  std::map<ProcessKey, std::size_t> last;  // In how many of the lists that leave out those ahead.
   std::set<ProcessKey> ahead;
+  std::size_t open_lists = 0;
   for (const Counts& counts : counts_) {
-    for (const auto& [count, level] : counts) {
-      const bool is_last = count == counts.begin()->first;
-      if (is_last && level.empty()) return {};
-      (is_last ? last : ahead).insert(level.begin(), level.end());
-    }
+    if (counts.empty()) continue;
+    if (counts.begin()->second.empty() || mentions_ >= most_mentions) return {};
+    const std::size_t is_open =
+        std::ranges::any_of(counts, [](const auto& level) { return level.second.empty(); }) ? 1 : 0;
+    open_lists += is_open;
+    for (const auto& key : counts.begin()->second) last[key] += is_open;
+    for (auto level = std::next(counts.begin()); level != counts.end(); ++level)
+      ahead.insert(level->second.begin(), level->second.end());
   }
+  std::erase_if(last, [&](const auto& entry) { return ahead.contains(entry.first); });
+  // One that is not last in such a list may be ahead in it. That matters only where they are on several
+  // hosts.
+  const bool is_one_host = !last.empty() && last.begin()->first.first == last.rbegin()->first.first;
   std::vector<RasProcess> found;
-  for (const auto& key : last) {
-    if (!ahead.contains(key) && mentions_ < most_mentions) found.push_back(processes_.at(key));
+  for (const auto& [key, lists] : last) {
+    if (is_one_host || lists == open_lists) found.push_back(processes_.at(key));
   }
   return found;
 }

@@ -1,6 +1,7 @@
 #include "results/attribution/hangs/stuck_ranks.hpp"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <numeric>
@@ -17,6 +18,7 @@ struct Meeting {
   bool is_unfinished = false;  // By the word of one of them.
   std::vector<int> inside;
   std::vector<int> awaited;
+  std::set<int> doubtful;  // Of those, the ones that may have done their part.
 
   [[nodiscard]] std::string text() const {
     const bool is_described = !operation->description.empty() && operation->description != "undefined";
@@ -40,6 +42,13 @@ class WaitGraph {
       meeting.is_unfinished |= dump->record.is_unfinished;
       meeting.inside.push_back(rank);
     }
+    constexpr std::size_t most_waits = 20'000'000;
+    const auto is_wide = [](const auto& entry) {
+      return entry.second.operation->description == "default_pg" &&
+             !entry.second.operation->is_point_to_point;
+    };
+    if (std::ranges::count_if(meetings_, is_wide) * static_cast<std::size_t>(world_) > most_waits)
+      meetings_.clear();  // No hang looks so.
     for (auto& [key, meeting] : meetings_) {
       meeting.operation->is_point_to_point ? examine_transfer(meeting) : examine_collective(meeting);
       if (!meeting.awaited.empty()) found_.waiting.insert(meeting.inside.begin(), meeting.inside.end());
@@ -52,7 +61,9 @@ class WaitGraph {
     for (const auto& stuck : found_.stuck) seen.insert(stuck.rank);
     for (const auto& [key, meeting] : meetings_) {
       for (const int rank : meeting.awaited) {
-        if (found_.waiting.contains(rank) || together_.contains(rank) || !seen.insert(rank).second) continue;
+        if (found_.waiting.contains(rank) || together_.contains(rank)) continue;
+        if (meeting.doubtful.contains(rank)) found_.suspects.insert(rank);
+        if (meeting.doubtful.contains(rank) || !seen.insert(rank).second) continue;
         const std::string detail =
             fmt::format("rank {} waits for rank {} in {}", meeting.inside.front(), rank, meeting.text());
         if (dumps_.contains(rank)) found_.stuck.push_back({RankLapse::never_entered, rank, rank, detail});
@@ -60,7 +71,7 @@ class WaitGraph {
           absent.push_back({RankLapse::left_no_dump, rank, meeting.inside.front(), detail});
       }
     }
-    const bool lacks_dumps = !absent.empty();
+    const bool lacks_dumps = !absent.empty() || !found_.suspects.empty();
     std::erase_if(absent, [&](const StuckRank& each) { return excused.contains(each.rank); });
     // One without a dump may itself wait for any other.
     if (found_.stuck.empty()) std::swap(found_.stuck, absent);
@@ -90,36 +101,37 @@ class WaitGraph {
     return members;
   }
 
+  enum class Place { behind, past, unknown };
+
   // A dump of only the unfinished operations may lack the group. Its count is then among those without a
   // name.
-  [[nodiscard]] GroupProgress progress_of(const FlightRecord& record, const Meeting& meeting) const {
-    const RecordedOperation& operation = *meeting.operation;
-    if (const auto known = record.groups.find(operation.group); known != record.groups.end())
-      return known->second;
+  [[nodiscard]] Place place_of(const FlightRecord& record, const Meeting& meeting) const {
+    constexpr std::int64_t longest_lead =
+        100;  // Others cannot have finished more without it: its dump is old.
+    const std::int64_t sequence = meeting.operation->sequence;
+    if (const auto known = record.groups.find(meeting.operation->group); known != record.groups.end()) {
+      if (known->second.launched < sequence - longest_lead) return Place::unknown;
+      return known->second.finished >= sequence ? Place::past : Place::behind;
+    }
     const std::int64_t furthest =
-        dumps_.at(meeting.inside.front())->record.groups.at(operation.group).launched;
-    const auto is_past = [&](std::int64_t count) { return count >= operation.sequence && count <= furthest; };
-    const bool has_passed = std::ranges::count(record.other_counts, operation.sequence - 1) == 0 &&
-                            std::ranges::any_of(record.other_counts, is_past);
-    return has_passed ? GroupProgress{operation.sequence, operation.sequence} : GroupProgress{};
+        dumps_.at(meeting.inside.front())->record.groups.at(meeting.operation->group).launched;
+    const auto is_past = [&](std::int64_t count) { return count >= sequence && count <= furthest; };
+    if (std::ranges::none_of(record.other_counts, is_past)) return Place::behind;
+    return std::ranges::count(record.other_counts, sequence - 1) == 0 ? Place::past : Place::unknown;
   }
 
   void examine_collective(Meeting& meeting) {
-    std::vector<int> not_launched;
-    std::vector<int> not_reached;
     bool some_finished = false;
     for (const int rank : members_of(meeting)) {
       if (std::ranges::binary_search(meeting.inside, rank)) continue;
-      const auto dump = dumps_.find(rank);
-      const auto progress =
-          dump == dumps_.end() ? std::nullopt : std::optional(progress_of(dump->second->record, meeting));
-      if (progress && progress->launched < meeting.operation->sequence) not_launched.push_back(rank);
-      const bool has_finished = progress && progress->finished >= meeting.operation->sequence;
-      some_finished |= has_finished;
-      if (!has_finished) not_reached.push_back(rank);
+      const Place place = dumps_.contains(rank) ? place_of(dumps_.at(rank)->record, meeting) : Place::behind;
+      some_finished |= place == Place::past;
+      if (place != Place::past) meeting.awaited.push_back(rank);
+      if (place == Place::unknown) meeting.doubtful.insert(rank);
     }
-    // Where one rank has finished, none is waited for, except in a broadcast that another never entered.
-    meeting.awaited = some_finished ? not_launched : not_reached;
+    // These end on no rank until all have given their part. A broadcast, for one, is passed along.
+    static const RE2 needs_all("all_?reduce|all_?gather|reduce_scatter|barrier");
+    if (some_finished && RE2::PartialMatch(meeting.operation->name, needs_all)) meeting.awaited.clear();
     if (!some_finished && find_odd_ones(meeting)) return;
     if (!meeting.awaited.empty() || !meeting.is_unfinished) return;
     for (const int rank : meeting.inside) {
@@ -159,23 +171,37 @@ class WaitGraph {
     return true;
   }
 
-  [[nodiscard]] std::optional<int> peer_of(int rank) const {
-    const auto dump = dumps_.find(rank);
-    if (dump == dumps_.end() || !dump->second->record.operation) return std::nullopt;
-    const auto place = dump->second->record.operation->peer;
-    const std::vector<int>& members = *dump->second->members;
-    return place && *place < std::ssize(members) ? std::optional(members[*place]) : std::nullopt;
+  [[nodiscard]] std::vector<int> peers_of(int rank) const {
+    std::vector<int> peers;
+    if (!dumps_.contains(rank) || !dumps_.at(rank)->record.operation) return peers;
+    const std::vector<int>& members = *dumps_.at(rank)->members;
+    for (const int place : dumps_.at(rank)->record.operation->peers) {
+      if (place < std::ssize(members)) peers.push_back(members[place]);
+    }
+    return peers;
   }
 
   void examine_transfer(Meeting& meeting) {
     const int rank = meeting.inside.front();
-    const auto peer = peer_of(rank);
-    if (!peer) {
+    const RecordedOperation& own = *meeting.operation;
+    meeting.awaited = peers_of(rank);
+    if (meeting.awaited.size() != 1) {
       found_.waiting.insert(rank);
-    } else if (peer_of(*peer) == rank) {
+      meeting.doubtful.insert(meeting.awaited.begin(), meeting.awaited.end());
+      return;
+    }
+    const int peer = meeting.awaited.front();
+    if (!dumps_.contains(peer)) return;
+    const FlightRecord& other = dumps_.at(peer)->record;
+    if (peers_of(peer) == std::vector{rank} &&
+        other.operation->name.starts_with("send") != own.name.starts_with("send")) {
       together_.emplace(rank, &meeting);
-    } else {
-      meeting.awaited = {*peer};
+      meeting.awaited.clear();
+    } else if (dumps_.at(rank)->members->size() == 2 && other.groups.contains(own.group) &&
+               other.groups.at(own.group).transfers >= own.transfer) {
+      // Only in a group of two do both ends number their transfers alike.
+      meeting.doubtful = {peer};
+      found_.suspects.insert(rank);
     }
   }
 

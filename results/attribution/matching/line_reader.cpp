@@ -164,7 +164,7 @@ bool LineReader::read_ras_report(std::string_view message, std::uint64_t number)
 }
 
 LineMatch LineReader::match_piece(std::string_view line, LinePrefix prefix, std::uint64_t number) {
-  tracebacks_.note_line(line, prefix.message, number);
+  tracebacks_.note_line(line, prefix, number);
   LineMatch match = match_line(rules_, line, prefix);
   prefix.message = tracebacks_.without_margin(line, number);
   return match.event || prefix.message.empty() ? match : match_line(rules_, line, prefix);

@@ -7,7 +7,16 @@
 
 namespace mndiag::attribution {
 
-void Tracebacks::note_line(std::string_view line, std::string_view message, std::uint64_t number) {
+void Tracebacks::note_line(std::string_view line, const LinePrefix& prefix, std::uint64_t number) {
+  const std::string_view message = prefix.message;
+  static const RE2 of_a_task(R"(ray::\S+ \(pid=(\d{1,9}), ip=([\w.:]+))", RE2::Latin1);
+  if (RayTask task;
+      contains(message, "ray::") && RE2::PartialMatch(for_re2(message), of_a_task, &task.pid, &task.host)) {
+    task.driver = prefix.host;
+    ray_task_ = std::move(task);
+    head_ = number;
+    margin_ = 0;
+  }
   static const RE2 only_logged(R"(WARN|INFO|DEBUG|\bW\d{3,4} )", RE2::Latin1);
   static const RE2 of_a_rank(R"(last\): \(RANK (\d{1,9})\))", RE2::Latin1);
   if (message.starts_with("Exception ignored ") || message.starts_with("--- Logging error ---"))
@@ -17,6 +26,7 @@ void Tracebacks::note_line(std::string_view line, std::string_view message, std:
   const std::size_t column = line.find("Traceback (most recent call last)");
   if (column == std::string_view::npos) return;
   head_ = number;
+  ray_task_.reset();
   // A program that quotes a traceback in such a remark has caught the exception.
   static const RE2 caught(R"((?i)\b(?:import\w*|ignor\w+|retry\w*|fall\w* back|skipp\w+)\b.*: *$)",
                           RE2::Latin1);
@@ -46,7 +56,12 @@ std::string_view Tracebacks::without_margin(std::string_view line, std::uint64_t
 bool Tracebacks::end_with(Event& event) {
   event.chained = std::exchange(chained_, false);
   if (!is_open(event.line)) return true;
-  if (relayed_rank_ && relayed_rank_ != event.rank) {
+  if (ray_task_ && ray_task_->driver == event.host) {
+    event.host = ray_task_->host;
+    event.pid = ray_task_->pid;
+    event.task = event.rank = std::nullopt;
+    if (event.line == head_) return true;
+  } else if (relayed_rank_ && relayed_rank_ != event.rank) {
     event.relayed = true;
     event.rank = relayed_rank_;
     event.task = event.pid = std::nullopt;
