@@ -15,9 +15,15 @@ constexpr std::size_t longest_line = 256U << 10U;
 constexpr std::size_t largest_block = 256U << 10U;
 
 std::uint64_t count_line_ends(std::string_view text) {
+  // In pieces whose count fits a byte, which the compiler turns into vector instructions.
+  constexpr std::size_t piece = 128;
   std::uint64_t count = 0;
-  for (std::size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at) ++count;
-  return count;
+  for (; text.size() >= piece; text.remove_prefix(piece)) {
+    std::uint8_t in_piece = 0;
+    for (std::size_t at = 0; at < piece; ++at) in_piece += static_cast<std::uint8_t>(text[at] == '\n');
+    count += in_piece;
+  }
+  return count + std::ranges::count(text, '\n');
 }
 
 // Just after the last line end in the text, or zero.

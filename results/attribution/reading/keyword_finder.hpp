@@ -24,8 +24,9 @@ class KeywordFinder {
   [[nodiscard]] const std::vector<std::string>& keywords() const { return keywords_; }
 
  private:
-  struct Group {
-    std::uint32_t bytes;
+  // The part of a keyword, of up to seven bytes, that is sought first.
+  struct Stretch {
+    std::uint64_t bytes;
     std::uint32_t keyword;
     std::uint32_t offset;  // Within the keyword.
     std::uint32_t next;    // Another with the same hash, counting from one.
@@ -37,9 +38,10 @@ class KeywordFinder {
 
   std::vector<std::string> keywords_;
   std::size_t stride_ = 4;
-  std::vector<Group> groups_;
-  std::vector<std::uint8_t> occupied_;  // By hash. Small enough to stay in the fastest cache.
-  std::vector<std::uint32_t> first_;    // By hash, counting from one.
+  std::uint64_t stretch_mask_ = 0;
+  std::vector<Stretch> stretches_;
+  std::vector<std::uint8_t> has_group_;  // By hash. Small enough to stay in the fastest cache.
+  std::vector<std::uint32_t> first_;     // Of the stretches, by hash, counting from one.
 };
 
 }  // namespace mndiag::attribution
