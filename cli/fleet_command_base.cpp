@@ -59,6 +59,8 @@ void FleetCommand::complete_request() {
     throw_usage("--reservation needs --partition");
   if (!request_.partition.empty() && request_.reservation.empty())
     request_.reservation = os::environment_variable("SALLOC_RESERVATION");
+  if (!request_.partition.empty() && run_options.reach.uses_kubernetes())
+    throw_usage("--partition is Slurm's, and cannot go with --transport kubernetes");
   run_options.reach.may_be_empty = !request_.partition.empty();
   request_.run = run_options.request();
   if (request_.group_by == sweep::GroupBy::leaf && !request_.run.has_map())

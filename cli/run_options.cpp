@@ -2,13 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "orchestrator/kubernetes/nodes.hpp"
 #include "orchestrator/run/nvidia_program.hpp"
 #include "orchestrator/system/subprocess.hpp"
-#include "orchestrator/transport/srun_command.hpp"
 #include "results/checks/gpu_models.hpp"
 #include "results/model/rack_file.hpp"
 #include "results/model/ranges.hpp"
 #include "results/model/text.hpp"
+#include "results/model/text_file.hpp"
 #include "results/topology/hosts.hpp"
 #include "results/topology/map_files.hpp"
 #include "workloads/catalogue/parameters.hpp"
@@ -151,13 +152,40 @@ void HostOptions::declare(Options& options) {
 
 void HostOptions::declare_access(Options& options) {
   options.seconds("--stall-timeout", stall_timeout, "How long a rank or a host may show no progress (15)");
-  options.text("--transport", "NAME", transport, "ssh, srun, or auto: srun for the hosts of this Slurm job");
+  options.text("--transport", "NAME", transport, "ssh, srun, kubernetes, or auto: srun within a Slurm job");
   options.text("--ssh-command", "CMD", ssh_command, "Reach the hosts with this command, such as ssh");
   options.text("--remote-prefix", "DIR", remote_prefix,
                "Where mndiag is installed on the hosts (as on the head)");
 }
 
+void HostOptions::declare_pods(Options& options) {
+  may_use_pods = true;
+  options.text("--node-selector", "LABELS", node_selector,
+               "On Kubernetes, these nodes in place of --hostList");
+  options.text("--namespace", "NAME", pods.name_space, "For the agents' pods (kubectl's own)");
+  options.text("--image", "IMAGE", pods.image, "The image of the agents' pods");
+  options.integer("--max-nodes", "N", pods.most_nodes, 1, max_hosts,
+                  "The most nodes with an agent at once (128)");
+  options.text("--pod-template", "FILE", pod_template, "Members to add to the agents' pods, in YAML or JSON");
+}
+
+bool HostOptions::uses_kubernetes() const {
+  return named<transport::Transport>(lower_case(transport)) == transport::Transport::kubernetes;
+}
+
 HostList HostOptions::hosts() const {
+  if (!node_selector.empty() && !uses_kubernetes())
+    throw_usage("--node-selector needs --transport kubernetes");
+  if (!node_selector.empty() && host_lists.empty()) {
+    HostList list;
+    for (const auto& [name, node] : kubernetes::node_objects(node_selector)) list.hosts.push_back({name});
+    if (list.hosts.empty())
+      throw_usage(fmt::format("no node has the labels {}", quote(node_selector)),
+                  "See 'kubectl get nodes --show-labels'.");
+    return list;
+  }
+  if (!node_selector.empty())
+    throw_usage("--node-selector and --hostList both name the hosts", "Give one of them.");
   if (!host_lists.empty()) return parse_host_list(join(host_lists, ";"));
   if (may_be_empty) return {};
   const std::string job_hosts = os::environment_variable("SLURM_JOB_NODELIST");
@@ -170,13 +198,22 @@ transport::Access HostOptions::access() const {
   if (!remote_prefix.empty() && !remote_prefix.starts_with('/')) {
     throw_usage(fmt::format("--remote-prefix must be an absolute path, not {}", quote(remote_prefix)));
   }
-  transport::Access access{split_command(ssh_command), remote_prefix};
+  transport::Access access{.remote_prefix = remote_prefix, .ssh_command = split_command(ssh_command)};
   transport::choose_transport(transport, access);
+  if (!uses_kubernetes()) return access;
+  if (!may_use_pods)
+    throw_usage("--transport kubernetes is for run, doctor, sweep, qualify, triage and repair's diagnostic");
+  if (pods.image.empty()) throw_usage("--transport kubernetes needs --image", "See docs/kubernetes.md.");
+  constexpr std::size_t longest_template = std::size_t{64} << 10U;
+  access.pods = pods;
+  if (!pod_template.empty())
+    access.pods.pod_template = read_user_file(pod_template, "pod template", longest_template);
   return access;
 }
 
 void RunOptions::declare(Options& options) {
   reach.declare(options);
+  reach.declare_pods(options);
   options.text("-r,--run", "NAME", workload, "The workload (mnubergemm); see 'mndiag list'");
   options.repeatable("-p,--parameters", "TEST.NAME=VALUE", parameters, "Repeatable, or joined with ';'");
   options.text("--backend", "NAME", backend, "cuda (the default), or cpu to test without GPUs");
@@ -243,6 +280,7 @@ run::RunRequest RunOptions::request() const {
       .notices = std::move(list.notices),
       .tuning = std::move(resolved.tuning)};
   request.notices.insert(request.notices.end(), resolved.notices.begin(), resolved.notices.end());
+  request.access.pods.patience_s = startup_timeout;
   take_topology(topology, request);
   if (timeout == 0 && !qualifies) request.timeout_seconds = run::default_timeout(request);
   for (const auto& drill : drills) request.drills.push_back(parse_drill(drill, request.hosts));

@@ -21,13 +21,22 @@ struct HostOptions {
   std::string transport = "auto";
   std::string ssh_command;
   std::string remote_prefix;
+  kubernetes::PodSettings pods;
+  std::string pod_template;
+  std::string node_selector;
+  bool may_use_pods = false;  // A command that looks at others' work could not get their GPUs.
   double stall_timeout = 15;
   bool may_be_empty = false;  // The command has another source of hosts.
 
   void declare(Options& options);
   // All but --hostList.
   void declare_access(Options& options);
-  // These throw a usage failure.
+  void declare_pods(Options& options);
+  [[nodiscard]] bool names_hosts() const {
+    return !host_lists.empty() || (!node_selector.empty() && uses_kubernetes());
+  }
+  [[nodiscard]] bool uses_kubernetes() const;
+  // These throw a usage failure, or that of kubectl.
   [[nodiscard]] HostList hosts() const;
   [[nodiscard]] transport::Access access() const;
 };

@@ -50,7 +50,7 @@ class TriageCommand final : public CliCommand {
   }
 
   [[nodiscard]] run::RunRequest run_request() const {
-    const bool only_saved = options_.reach.host_lists.empty() && !(nccl_logs_.empty() && nccl_tests_.empty());
+    const bool only_saved = !options_.reach.names_hosts() && !(nccl_logs_.empty() && nccl_tests_.empty());
     if (only_saved && !known_good_.empty())
       throw_usage("--known-good needs --hostList, for the hosts to compare");
     RunOptions options = options_;
@@ -70,7 +70,7 @@ class TriageCommand final : public CliCommand {
     if (job.hosts.empty())
       throw_usage(fmt::format("job {} has no hosts: it has not started, or was requeued", job.id),
                   "Try again once it runs, or give --hostList.");
-    if (options_.reach.host_lists.empty()) options_.reach.host_lists = job.hosts;
+    if (!options_.reach.names_hosts()) options_.reach.host_lists = job.hosts;
     passive_ |= !job.has_ended();  // It may have GPUs that it does not use at this moment.
     return job.output_files;
   }

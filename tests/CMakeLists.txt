@@ -65,7 +65,7 @@ mndiag_test_defaults(hold_bit)
 
 mndiag_tests(end_to_end_tests LABEL end-to-end FOLDERS end_to_end USES test_cluster)
 
-foreach(area attribution attribute build doctor fabric faults fuzz release reports serve slurm sweep triage watch)
+foreach(area attribution attribute build doctor fabric faults fuzz kubernetes release reports serve slurm sweep triage watch)
   add_subdirectory(${area})
 endforeach()
 

@@ -86,10 +86,10 @@ class Run {
     step_ = "connecting";
     clock_.enter("connect");
     for (auto& notice : scheduler_notices(request_)) facts_.notices.push_back(std::move(notice));
-    std::vector<std::string> names;
-    for (const auto& host : request_.hosts) names.push_back(host.name);
+
     mpirun_failure_ = failure_of([&] { mpirun_ = find_mpirun(); });
-    fleet_.emplace(loop_, names, request_.access, os::Seconds(request_.stall_seconds));
+    fleet_.emplace(loop_, names_of_hosts(request_.hosts), request_.access,
+                   os::Seconds(request_.stall_seconds));
     fleet_->on_tick = [this] {
       tick();
       if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));

@@ -9,8 +9,8 @@ namespace {
 
 constexpr os::Seconds tick_interval(0.05);
 
-Problem dropped_out(std::string_view cause) {
-  Problem problem = transport::unreachable("");
+Problem dropped_out(std::string_view cause, const transport::Access& access) {
+  Problem problem = transport::unreachable("", access.transport);
   problem.message = cause;
   return problem;
 }
@@ -35,13 +35,11 @@ bool is_flood(std::size_t record_bytes, os::Seconds elapsed) {
 
 Fleet::Fleet(os::EventLoop& loop, const std::vector<std::string>& hosts, const transport::Access& access,
              os::Seconds stall)
-    : loop_(loop),
-      access_(access),
-      stall_(stall),
-      // Key exchanges share the head's processors.
-      connect_deadline_(os::from_now(stall + os::Seconds(2 + 0.05 * static_cast<double>(hosts.size())))),
-      connecting_(hosts.size()) {
+    : loop_(loop), access_(access), stall_(stall), connecting_(hosts.size()) {
   require_descriptors(hosts.size());
+  transport::prepare_hosts(hosts, access);
+  // Key exchanges share the head's processors.
+  connect_deadline_ = os::from_now(stall + os::Seconds(2 + 0.05 * static_cast<double>(hosts.size())));
   sigcont_timer_.set(os::from_now(stall + os::Seconds(1)));
   for (const auto& name : hosts) {
     agents_.emplace_back().name = name;
@@ -80,7 +78,8 @@ void Fleet::connect() {
     if (agents_[host].state != State::connecting) continue;
     drop(host, transport::unreachable(agents_[host].command->logged_in()
                                           ? "the login worked, but mndiag did not answer in time"
-                                          : "no answer in time"));
+                                          : "no answer in time",
+                                      access_.transport));
   }
 }
 
@@ -179,7 +178,7 @@ void Fleet::tick() {
     if (now - agent.last_heard > std::max(os::Seconds(2), stall_ / 4)) agent.last_faltered = now;
     if (now - agent.last_heard < stall_) continue;
     leases_end_ = os::from_now(os::Seconds(1));
-    drop(host, dropped_out(fmt::format("its agent was silent for {:.0f} s", stall_.count())));
+    drop(host, dropped_out(fmt::format("its agent was silent for {:.0f} s", stall_.count()), access_));
   }
   // A thousand renewals a second are enough work for the head.
   const os::Seconds renewal_interval(std::max(0.4, static_cast<double>(size()) / 1000));
@@ -223,7 +222,7 @@ void Fleet::receive(std::size_t host, std::string_view line) {
       is_flood(agent.record_bytes += line.size(), agent.last_heard - start_))
     return on_end(host, "it sent a flood of records");
   if (const auto* farewell = std::get_if<transport::message::GaveUp>(&message))
-    return drop(host, dropped_out(printable(farewell->reason)));
+    return drop(host, dropped_out(printable(farewell->reason), access_));
   if (agent.owes_answer && take_answer_(host, message)) {
     agent.owes_answer = false;
     --owed_answers_;
@@ -242,8 +241,14 @@ void Fleet::on_end(std::size_t host, const std::string& reason) {
         os::from_now(os::Seconds(0.2 + 0.05 * static_cast<double>(host % 16)));  // Not all at once.
     return;
   }
+  if (auto failure =
+          reason.empty() && agent.state == State::up ? agent.command->own_failure() : std::nullopt) {
+    agent.transport_failed = true;
+    return drop(host, std::move(*failure));
+  }
   drop(host, dropped_out(reason.empty() ? "the connection to its agent closed"
-                                        : "its agent was cut off, because " + reason));
+                                        : "its agent was cut off, because " + reason,
+                         access_));
 }
 
 void Fleet::drop(std::size_t host, Problem problem) {

@@ -14,6 +14,7 @@ namespace mndiag::run {
 class Fleet {
  public:
   // An agent that says nothing for `stall` is lost, and one that hears nothing for as long cleans up.
+  // Throws CannotProceed if no host can be tried.
   Fleet(os::EventLoop& loop, const std::vector<std::string>& hosts, const transport::Access& access,
         os::Seconds stall);
 
@@ -25,6 +26,10 @@ class Fleet {
     return agents_.at(host).problem;
   }
   [[nodiscard]] std::vector<Problem> problems() const;
+  // Whether that problem is known to be none of the host's own.
+  [[nodiscard]] bool has_transport_failed(std::size_t host) const {
+    return agents_.at(host).transport_failed;
+  }
   [[nodiscard]] os::Clock::time_point last_heard(std::size_t host) const {
     return agents_.at(host).last_heard;
   }
@@ -86,6 +91,7 @@ class Fleet {
     std::size_t preamble_bytes = 0;
     std::size_t record_bytes = 0;
     bool owes_answer = false;
+    bool transport_failed = false;
   };
   using TakeAnswer = std::function<bool(std::size_t host, transport::FromAgent&)>;
 

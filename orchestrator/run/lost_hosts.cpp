@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <future>
+
+#include "orchestrator/kubernetes/agent_pods.hpp"
 #include "orchestrator/run/inquest.hpp"
 #include "results/model/ranges.hpp"
 
@@ -30,10 +34,36 @@ std::vector<std::size_t> unexamined_hosts(const Fleet& fleet, const Journal& jou
   return hosts;
 }
 
+// A pod's end and a broken stream are no verdict on a node. A node that Kubernetes has lost too is at fault.
+void ask_kubernetes(const RunContext& run, Journal& journal) {
+  const auto lost = unexamined_hosts(run.fleet, journal);
+  std::vector<std::string> names;
+  for (const std::size_t host : lost) names.push_back(run.fleet.name(host));
+  auto asking = std::async(std::launch::async, kubernetes::examine_losses, run.request.access.pods, names);
+  run.fleet.wait_until([&] { return asking.wait_for(os::Seconds(0)) == std::future_status::ready; });
+  auto [unready, troubles] = asking.get();
+  for (const std::size_t host : lost) {
+    const std::string& name = run.fleet.name(host);
+    if (std::ranges::count(unready, name) > 0) {
+      journal.add_examined_loss(host, "");
+    } else if (run.fleet.has_transport_failed(host) &&
+               std::ranges::count(troubles, name, &Problem::host) == 0) {
+      troubles.push_back(*run.fleet.problem(host));
+    }
+  }
+  if (troubles.empty()) return;
+  for (const std::size_t host : unexamined_hosts(run.fleet, journal))
+    journal.add_examined_loss(host, "Kubernetes cut off an agent");
+  throw CannotProceed(troubles);
+}
+
 }  // namespace
 
 void examine_lost_hosts(const RunContext& run, Journal& journal) {
   Fleet& fleet = run.fleet;
+  if (run.request.access.transport == transport::Transport::kubernetes &&
+      !unexamined_hosts(fleet, journal).empty())
+    ask_kubernetes(run, journal);
   if (unexamined_hosts(fleet, journal).empty()) return;
   std::map<std::size_t, verdicts::DropoutCause> causes;
   if (!has_lost_every_host(fleet)) causes = hold_inquest(fleet, choose_network(run.plan));

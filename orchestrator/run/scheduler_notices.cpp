@@ -14,7 +14,8 @@ std::vector<std::string> hosts_in_service(const RunRequest& request) {
   const transport::Access& access = request.access;
   std::vector<std::string> outside;
   for (const auto& host : request.hosts) {
-    if (access.slurm_job == transport::Access::no_job || !access.uses_srun_for(host.name))
+    if (access.slurm_job == transport::Access::no_job ||
+        access.transport_for(host.name) != transport::Transport::srun)
       outside.push_back(host.name);
   }
   if (outside.empty()) return {};
@@ -31,6 +32,10 @@ std::vector<std::string> hosts_in_service(const RunRequest& request) {
 }  // namespace
 
 std::vector<std::string> scheduler_notices(const RunRequest& request) {
+  if (request.access.transport == transport::Transport::kubernetes)
+    return {
+        "Not checked, since a pod cannot see them: the kernel's log, the node's services, and other pods' "
+        "processes."};
   std::vector<std::string> hosts;
   try {
     if (slurm::slurm_is_configured()) hosts = hosts_in_service(request);

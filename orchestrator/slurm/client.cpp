@@ -1,12 +1,12 @@
 #include "orchestrator/slurm/client.hpp"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <system_error>
 
-#include "orchestrator/system/machine.hpp"
+#include "orchestrator/system/program_output.hpp"
 #include "orchestrator/system/signals.hpp"
 #include "results/model/failure.hpp"
 #include "results/model/host_list.hpp"
@@ -14,18 +14,6 @@
 
 namespace mndiag::slurm {
 namespace {
-
-// Collects a child's output, however much it is, without anyone having to read meanwhile.
-class OutputFile {
- public:
-  [[nodiscard]] int descriptor() const { return file_.get(); }
-  [[nodiscard]] std::string text() const {
-    return os::read_small_file(fmt::format("/proc/self/fd/{}", file_.get()));
-  }
-
- private:
-  os::Descriptor file_{os::checked(memfd_create("output", MFD_CLOEXEC), "memfd_create")};
-};
 
 bool steers_slurm(std::string_view variable) {
   for (const char* kept : {"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_SACK_SOCKET"}) {
@@ -66,23 +54,19 @@ os::Environment slurm_environment() {
 
 std::string ask_slurm(const std::vector<std::string>& arguments, os::Seconds patience,
                       const os::Environment& environment) {
-  const OutputFile output;
-  const OutputFile errors;
-  std::optional<os::Subprocess> child;
+  os::ProgramOutput said;
   try {
-    child.emplace(os::Command{arguments, environment, -1, output.descriptor(), errors.descriptor()});
+    said = os::output_of({arguments, environment}, "", patience, [] {
+      if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
+    });
   } catch (const std::system_error& error) {
     throw CannotProceed(Stage::executable, error.what(), "Put Slurm's commands on PATH.");
   }
-  std::optional<os::ExitStatus> status;
-  for (const auto deadline = os::from_now(patience); !(status = child->status(os::Seconds(0.2)));) {
-    if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
-    if (os::Clock::now() >= deadline)
-      throw_slurm_failure(arguments[0], fmt::format("timed out after {:.0f} s", patience.count()));
-  }
-  if (status->success()) return output.text();
-  const std::string complaint = errors.text() + "\n" + output.text();
-  throw_slurm_failure(arguments[0], trim(complaint).empty() ? "it " + status->describe() : complaint);
+  if (!said.status)
+    throw_slurm_failure(arguments[0], fmt::format("timed out after {:.0f} s", patience.count()));
+  if (said.status->success()) return said.output;
+  const std::string complaint = said.errors + "\n" + said.output;
+  throw_slurm_failure(arguments[0], trim(complaint).empty() ? "it " + said.status->describe() : complaint);
 }
 
 void throw_slurm_failure(const std::string& program, std::string_view complaint) {

@@ -8,6 +8,7 @@
 #include <system_error>
 #include <thread>
 
+#include "orchestrator/transport/kubectl_command.hpp"
 #include "orchestrator/transport/srun_command.hpp"
 #include "results/model/text.hpp"
 
@@ -31,14 +32,14 @@ class ChildCommand final : public RemoteCommand {
                                                             .input = theirs.get(),
                                                             .output = theirs.get(),
                                                             .errors = their_errors.get(),
-                                                            .dies_with_parent = kind == ChildKind::ssh});
+                                                            .dies_with_parent = is_disposable()});
     } catch (const std::system_error& error) {
       start_error_ = error.what();
     }
   }
 
   ~ChildCommand() override {
-    if (!child_ || kind_ == ChildKind::ssh || child_->status()) return;
+    if (!child_ || is_disposable() || child_->status()) return;
     std::thread([child = std::move(child_)] {
       while (!child->status(os::Seconds(0.05))) std::this_thread::sleep_for(std::chrono::milliseconds(200));
     }).detach();
@@ -55,6 +56,7 @@ class ChildCommand final : public RemoteCommand {
     std::string cause = last_words_of(errors);
     if (cause.empty()) cause = status ? "it " + status->describe() : "it closed its output";
     if (kind_ == ChildKind::srun) return srun_problem(errors.empty() ? cause : errors);
+    if (kind_ == ChildKind::kubectl) return exec_problem(errors.empty() ? cause : errors);
     if (kind_ != ChildKind::ssh || (status && status->code != 255 && status->signal == 0))
       return not_started(cause);
     turned_away_ = contains(errors, "_exchange_identification");
@@ -68,9 +70,19 @@ class ChildCommand final : public RemoteCommand {
     return hung_up ? login_cut_short(cause) : unreachable(cause);
   }
 
+  std::optional<Problem> own_failure() override {
+    if (kind_ != ChildKind::kubectl || !child_) return std::nullopt;
+    const auto status = child_->status(os::Seconds(0.2));
+    const std::string errors = read_errors();
+    if (has_command_ended(errors)) return std::nullopt;
+    return exec_problem(errors.empty() && status ? "it " + status->describe() : errors);
+  }
+
   [[nodiscard]] bool was_turned_away() const override { return turned_away_; }
 
  private:
+  [[nodiscard]] bool is_disposable() const { return kind_ == ChildKind::ssh || kind_ == ChildKind::kubectl; }
+
   [[nodiscard]] std::string read_errors() const {
     std::string text(std::size_t{256} << 10U, '\0');
     text.resize(

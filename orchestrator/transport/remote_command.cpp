@@ -3,9 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 
+#include "orchestrator/kubernetes/agent_pods.hpp"
+#include "orchestrator/slurm/client.hpp"
 #include "orchestrator/system/machine.hpp"
 #include "orchestrator/transport/child_command.hpp"
+#include "orchestrator/transport/kubectl_command.hpp"
 #include "orchestrator/transport/libssh_command.hpp"
 #include "orchestrator/transport/protocol.hpp"
 #include "orchestrator/transport/srun_command.hpp"
@@ -14,9 +18,51 @@
 #include "version.hpp"
 
 namespace mndiag::transport {
+namespace {
 
-bool Access::uses_srun_for(const std::string& host) const {
-  return !slurm_job.empty() && (slurm_hosts.empty() || std::ranges::binary_search(slurm_hosts, host));
+class NeverStarted final : public RemoteCommand {
+ public:
+  explicit NeverStarted(Problem problem) : problem_(std::move(problem)) { socket_ = os::socket_pair().first; }
+  Problem why_ended() override { return problem_; }
+
+ private:
+  Problem problem_;
+};
+
+}  // namespace
+
+Transport Access::transport_for(const std::string& host) const {
+  const bool is_outside_job = !slurm_hosts.empty() && !std::ranges::binary_search(slurm_hosts, host);
+  return transport == Transport::srun && is_outside_job ? Transport::ssh : transport;
+}
+
+std::size_t Access::most_hosts_at_once() const {
+  return transport == Transport::kubernetes ? pods.most_nodes : std::numeric_limits<std::size_t>::max();
+}
+
+void choose_transport(const std::string& name, Access& access) {
+  const std::string job = slurm::own_slurm_job();
+  if (lower_case(name) == "auto") {
+    if (job.empty() || !access.ssh_command.empty() || os::find_program("srun").empty()) return;
+    access.slurm_hosts = slurm::expand_slurm_nodes(os::environment_variable("SLURM_JOB_NODELIST"));
+    std::ranges::sort(access.slurm_hosts);
+    if (!access.slurm_hosts.empty()) access.transport = Transport::srun;
+  } else if (const auto chosen = named<Transport>(lower_case(name))) {
+    access.transport = *chosen;
+  } else {
+    throw_usage(fmt::format("--transport must be auto, ssh, srun or kubernetes, not {}", quote(name)));
+  }
+  if (access.transport != Transport::ssh && !access.ssh_command.empty())
+    throw_usage(fmt::format("--ssh-command cannot go with --transport {}", name_of(access.transport)));
+  if (access.transport == Transport::srun) access.slurm_job = job.empty() ? Access::no_job : job;
+}
+
+void prepare_hosts(const std::vector<std::string>& hosts, const Access& access) {
+  if (access.transport == Transport::kubernetes) kubernetes::start_pods(access.pods, hosts);
+}
+
+std::unique_ptr<RemoteCommand> never_started(Problem problem) {
+  return std::make_unique<NeverStarted>(std::move(problem));
 }
 
 std::unique_ptr<RemoteCommand> start_mndiag_on(const std::string& host,
@@ -25,7 +71,11 @@ std::unique_ptr<RemoteCommand> start_mndiag_on(const std::string& host,
   std::vector<std::string> command{access.remote_prefix.empty() ? os::own_program().string()
                                                                 : access.remote_prefix + "/bin/mndiag"};
   command.insert(command.end(), arguments.begin(), arguments.end());
-  if (access.uses_srun_for(host)) return start_through_srun(host, command, access.slurm_job, deadline);
+  switch (access.transport_for(host)) {
+    case Transport::srun: return start_through_srun(host, command, access.slurm_job, deadline);
+    case Transport::kubernetes: return start_through_kubectl(host, command, access.pods);
+    case Transport::ssh: break;
+  }
   if (is_local_host(host)) return start_child(command, ChildKind::mndiag);
 
   const std::string for_shell = "exec " + shell_command(command);
@@ -43,9 +93,11 @@ bool is_local_host(std::string_view host) {
          name == own.substr(0, own.find('.'));
 }
 
-Problem unreachable(std::string_view cause) {
+Problem unreachable(std::string_view cause, Transport transport) {
   return {Stage::connection, "", fmt::format("unreachable: {}", cause),
-          "Check the name, and that 'ssh HOST true' works from the head."};
+          transport == Transport::kubernetes
+              ? "See 'kubectl describe node HOST', and 'kubectl get events'."
+              : "Check the name, and that 'ssh HOST true' works from the head."};
 }
 
 Problem login_refused(std::string_view cause) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "orchestrator/kubernetes/pod_settings.hpp"
 #include "orchestrator/system/descriptor.hpp"
 #include "results/model/failure.hpp"
 
@@ -13,18 +14,26 @@ namespace message {
 struct Hello;
 }
 
+MNDIAG_ENUM(Transport, ssh, srun, kubernetes)
+
 // How hosts are reached.
 struct Access {
-  std::vector<std::string> ssh_command;  // Empty for libssh.
+  Transport transport = Transport::ssh;
   std::string remote_prefix;             // Empty for this installation's own.
-  // If set, agents start through srun, as steps of this job or, for Slurm's administrators, of `no_job`.
+  std::vector<std::string> ssh_command;  // Empty for libssh.
+  // With srun, agents are steps of this job or, for Slurm's administrators, of `no_job`.
   std::string slurm_job;
-  std::vector<std::string> slurm_hosts;  // If there are any, only these do, and the rest over SSH. Sorted.
-  MNDIAG_FIELDS(ssh_command, remote_prefix, slurm_job, slurm_hosts)
+  std::vector<std::string> slurm_hosts;  // If there are any, the rest are reached over SSH. Sorted.
+  kubernetes::PodSettings pods;
+  MNDIAG_FIELDS(transport, remote_prefix, ssh_command, slurm_job, slurm_hosts, pods)
 
   static constexpr std::string_view no_job = "none";
-  [[nodiscard]] bool uses_srun_for(const std::string& host) const;
+  [[nodiscard]] Transport transport_for(const std::string& host) const;
+  [[nodiscard]] std::size_t most_hosts_at_once() const;
 };
+
+// Sets the transport, and the members for Slurm, as --transport says. Throws a usage failure.
+void choose_transport(const std::string& name, Access& access);
 
 // mndiag running on some host. Closing its socket, or destroying this, lets it go.
 class RemoteCommand {
@@ -35,6 +44,8 @@ class RemoteCommand {
   os::Descriptor take_socket() { return std::move(socket_); }
   // Once the socket has ended. The problem's host is left empty.
   virtual Problem why_ended() = 0;
+  // Once the socket has ended: the failure of what carried it, if that is known to be no fault of the host's.
+  virtual std::optional<Problem> own_failure() { return std::nullopt; }
   // Whether the host has accepted the login, where that is known.
   [[nodiscard]] virtual bool logged_in() const { return false; }
   // After why_ended(): whether the server closed the connection before it said anything, as an sshd past its
@@ -45,16 +56,22 @@ class RemoteCommand {
   os::Descriptor socket_;
 };
 
+// Does what must come before start_mndiag_on(), which on Kubernetes may take minutes. Throws CannotProceed.
+void prepare_hosts(const std::vector<std::string>& hosts, const Access& access);
+
 // Returns at once. The local host needs no SSH. A server that turns connections away is tried until
 // `deadline`.
 std::unique_ptr<RemoteCommand> start_mndiag_on(const std::string& host,
                                                const std::vector<std::string>& arguments,
                                                const Access& access, os::Clock::time_point deadline);
 
+// One whose socket has ended already.
+std::unique_ptr<RemoteCommand> never_started(Problem problem);
+
 bool is_local_host(std::string_view host);
 
 // The problems that every way of reaching a host can have.
-Problem unreachable(std::string_view cause);
+Problem unreachable(std::string_view cause, Transport transport = Transport::ssh);
 Problem login_refused(std::string_view cause);
 // The server hung up during authentication, as sshd does when PAM denies the account.
 Problem login_cut_short(std::string_view cause);

@@ -12,19 +12,6 @@
 namespace mndiag::transport {
 namespace {
 
-class NeverStarted final : public RemoteCommand {
- public:
-  explicit NeverStarted(const Failure& failure)
-      : problem_{failure.stage, "", failure.message, failure.next_step} {
-    if (problem_.stage == Stage::usage) problem_.stage = Stage::connection;
-    socket_ = os::socket_pair().first;
-  }
-  Problem why_ended() override { return problem_; }
-
- private:
-  Problem problem_;
-};
-
 // Slurm's answer, or its failure, serves all hosts that are started together.
 std::vector<std::string> device_options(const std::string& job, const std::string& host) {
   static std::mutex mutex;
@@ -50,22 +37,6 @@ std::vector<std::string> device_options(const std::string& job, const std::strin
 
 }  // namespace
 
-void choose_transport(const std::string& name, Access& access) {
-  const std::string transport = lower_case(name);
-  const std::string job = slurm::own_slurm_job();
-  if (transport == "srun") {
-    if (!access.ssh_command.empty()) throw_usage("--ssh-command cannot go with --transport srun");
-    access.slurm_job = job.empty() ? Access::no_job : job;
-  } else if (transport == "auto") {
-    if (job.empty() || !access.ssh_command.empty() || os::find_program("srun").empty()) return;
-    access.slurm_hosts = slurm::expand_slurm_nodes(os::environment_variable("SLURM_JOB_NODELIST"));
-    std::ranges::sort(access.slurm_hosts);
-    if (!access.slurm_hosts.empty()) access.slurm_job = job;
-  } else if (transport != "ssh") {
-    throw_usage(fmt::format("--transport must be auto, ssh or srun, not {}", quote(name)));
-  }
-}
-
 std::unique_ptr<RemoteCommand> start_through_srun(const std::string& host,
                                                   const std::vector<std::string>& command,
                                                   const std::string& job, os::Clock::time_point deadline) {
@@ -78,7 +49,9 @@ std::unique_ptr<RemoteCommand> start_through_srun(const std::string& host,
     try {
       for (auto& option : device_options(job, host)) srun.push_back(std::move(option));
     } catch (const CannotProceed& error) {
-      return std::make_unique<NeverStarted>(error.failure());
+      const Failure& failure = error.failure();
+      return never_started({failure.stage == Stage::usage ? Stage::connection : failure.stage, "",
+                            failure.message, failure.next_step});
     }
     // It gives up just before the coordinator would, so that its reason is heard.
     const double patience = std::max(os::Seconds(deadline - os::Clock::now()).count() - 2, 2.0);

@@ -4,9 +4,6 @@
 
 namespace mndiag::transport {
 
-// Sets the members for Slurm as --transport says. Throws a usage failure.
-void choose_transport(const std::string& name, Access& access);
-
 // Runs the command on one host, as a step of `job` that shares all that the job has there. Each host has an
 // srun of its own, so that losing one host ends no other's step.
 std::unique_ptr<RemoteCommand> start_through_srun(const std::string& host,

@@ -267,6 +267,12 @@ std::string host_list_text(const std::vector<HostChoice>& hosts) {
   return join(suffixes, ";");
 }
 
+std::vector<std::string> names_of_hosts(const std::vector<HostChoice>& hosts) {
+  std::vector<std::string> names;
+  for (const auto& host : hosts) names.push_back(host.name);
+  return names;
+}
+
 std::string network_name(std::string_view host) {
   return std::string(host.starts_with('[') ? host.substr(1, host.size() - 2) : host);
 }

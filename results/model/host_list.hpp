@@ -28,6 +28,8 @@ HostList parse_host_list(std::string_view text);
 // The inverse, with hosts folded into ranges.
 std::string host_list_text(const std::vector<HostChoice>& hosts);
 
+std::vector<std::string> names_of_hosts(const std::vector<HostChoice>& hosts);
+
 // The name without an IPv6 address's brackets.
 std::string network_name(std::string_view host);
 // "host=id".

@@ -169,7 +169,8 @@ std::string need_for_approval(const Repair& repair, const RepairSite& site) {
 std::string obstacle(const Repair& repair, const std::vector<Repair>& history, const RepairSite& site) {
   const RepairPolicy& policy = site.policy;
   if (site.nodes && site.node(repair.fault.host) == nullptr)
-    return R"(it is not one of Slurm's nodes; such a host needs a policy with scheduler = "none")";
+    return fmt::format(R"(it is not one of {} nodes; such a host needs a policy with scheduler = "none")",
+                       policy.scheduler == Scheduler::kubernetes ? "Kubernetes'" : "Slurm's");
   if (repair.remedy != Remedy::replace) {
     const std::string flaw =
         flaw_in_verification(repair.fault, policy.diagnostic, site.diagnostic_for(repair.fault));

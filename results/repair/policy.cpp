@@ -103,9 +103,8 @@ void read_policy(const Setting& file, RepairPolicy& policy) {
         }},
        {"scheduler",
         [&](const Setting& s) {
-          const std::string name = lower_case(s.text());
-          if (name != "slurm" && name != "none") s.must_be(R"("slurm" or "none")");
-          policy.uses_slurm = name == "slurm";
+          policy.scheduler = named<Scheduler>(lower_case(s.text()));
+          if (!policy.scheduler) s.must_be(R"("slurm", "kubernetes" or "none")");
         }},
        {"automatic", [&](const Setting& s) { read_automatic(s, policy); }},
        {"actions",

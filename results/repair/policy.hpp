@@ -34,9 +34,11 @@ struct DiagnosticPolicy {
   std::optional<std::vector<std::string>> peers;
 };
 
+MNDIAG_ENUM(Scheduler, slurm, kubernetes, none)
+
 struct RepairPolicy {
-  std::string path;                // Empty for the policy that allows nothing.
-  std::optional<bool> uses_slurm;  // Empty for wherever it is configured.
+  std::string path;                    // Empty for the policy that allows nothing.
+  std::optional<Scheduler> scheduler;  // Empty for Slurm wherever it is configured.
   // The heaviest action that needs no approval.
   std::map<FaultSource, Remedy> automatic_by_source;
   std::map<int, Remedy> automatic_by_xid;

@@ -17,12 +17,6 @@ namespace {
 
 constexpr os::Seconds answer_patience = std::chrono::seconds(60);
 
-std::vector<std::string> names_of_hosts(const std::vector<HostChoice>& hosts) {
-  std::vector<std::string> names;
-  for (const auto& host : hosts) names.push_back(host.name);
-  return names;
-}
-
 // A TCP port that takes connections and closes them. Its number is 0 if it could not be opened.
 class CallBackPort {
  public:

@@ -16,7 +16,7 @@ std::pair<std::int64_t, std::int64_t> series_of(std::string_view release) {
 
 std::string way_to_log_in(const Problem& problem, const transport::Access& access) {
   const bool is_revoked = problem.stage == Stage::authorization && !problem.code;
-  if (!access.slurm_job.empty() || is_revoked) return problem.next_step;
+  if (access.transport != transport::Transport::ssh || is_revoked) return problem.next_step;
   const std::string host = shell_quote(network_name(problem.host));
   if (problem.code == FaultCode::login_failed)
     return fmt::format(
@@ -34,6 +34,8 @@ std::string way_to_log_in(const Problem& problem, const transport::Access& acces
 }
 
 std::string way_to_install(const Checkup& found) {
+  if (found.request.run.access.transport == transport::Transport::kubernetes)
+    return "Give --image the image that the head runs in, and check that the nodes can pull it.";
   const std::string own = os::own_prefix();
   const std::string& remote = found.request.run.access.remote_prefix;
   if (own == "/usr" && remote.empty())
@@ -52,7 +54,9 @@ bool lacks_nvidia_library(const Inventory& inventory) {
 Results ssh(const Checkup& found) {
   Results results;
   for (const auto& host : found.hosts) {
-    if (host.problem && host.problem->stage != Stage::executable) {
+    if (host.problem && host.problem->stage == Stage::reservation) {
+      results.push_back(skipped(host.problem->message));
+    } else if (host.problem && host.problem->stage != Stage::executable) {
       results.push_back(
           failed(host.problem->message, way_to_log_in(*host.problem, found.request.run.access)));
       if (host.problem->stage == Stage::authorization)

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "orchestrator/operations/repair/scheduler.hpp"
 #include "orchestrator/operations/repair/site_command.hpp"
 #include "orchestrator/operations/repair/waiting.hpp"
 #include "orchestrator/run/subset.hpp"
-#include "orchestrator/slurm/nodes.hpp"
 #include "orchestrator/system/signals.hpp"
 #include "results/model/text.hpp"
 
@@ -104,8 +104,7 @@ void HostRepair::verify() {
   await_condition([] { return false; }, repair_.updated + command().settle - seconds_since_1970());
   // Someone may have resumed the node since the action.
   drain(remedy_word(repair_.remedy));
-  if (site_.nodes &&
-      !await_condition([&] { return !slurm_has_jobs(); }, site_.policy.limits.idle_timeout, 10))
+  if (site_.nodes && !await_condition([&] { return !has_jobs(); }, site_.policy.limits.idle_timeout, 10))
     return pause("it is in use, and cannot be tested");
   record(RepairPhase::verifying, "running the diagnostic");
   const run::RunRequest asked = diagnostic_request(request_.make_run_request, site_.policy, repair_.fault);
@@ -140,7 +139,7 @@ void HostRepair::release_host() {
         "the diagnostic passed on CPUs; the node stays out of service for a fault that may be a GPU's");
   }
   close(RepairPhase::done,
-        slurm::resume_slurm_node(repair_.fault.host)
+        scheduler_of(site_.policy).resume(repair_.fault.host)
             ? "the diagnostic passed, and the node is back in service"
             : "the diagnostic passed; the node stays out of service, since someone else took it out");
 }
@@ -162,25 +161,26 @@ void HostRepair::escalate(const std::string& outcome, const std::string& doubt) 
 
 void HostRepair::drain(std::string_view purpose) {
   if (!site_.nodes || must_stay_drained()) return;
-  slurm::drain_slurm_node(repair_.fault.host, fmt::format("{}{} ({}): {}", repair_drain_word, repair_.id,
-                                                          purpose, repair_.fault.message));
+  scheduler_of(site_.policy)
+      .drain(repair_.fault.host,
+             fmt::format("{}{} ({}): {}", repair_drain_word, repair_.id, purpose, repair_.fault.message));
 }
 
 // A watch may drain the node anew at any time.
 bool HostRepair::must_stay_drained() {
-  const SlurmNodes nodes = slurm::slurm_nodes();
+  const SlurmNodes nodes = scheduler_of(site_.policy).nodes();
   const SlurmNode* node = find_slurm_node(nodes, repair_.fault.host);
   return node != nullptr &&
          is_drained_beyond_proof(*node, repair_, ledger_->of_host(repair_.fault.host), site_);
 }
 
 HostUse HostRepair::use() const {
-  return site_.nodes ? HostUse{slurm_has_jobs()}
+  return site_.nodes ? HostUse{has_jobs()}
                      : survey_use(diagnostic_request(request_.make_run_request, site_.policy, repair_.fault));
 }
 
-bool HostRepair::slurm_has_jobs() const {
-  const SlurmNodes nodes = slurm::slurm_nodes();
+bool HostRepair::has_jobs() const {
+  const SlurmNodes nodes = scheduler_of(site_.policy).nodes();
   const SlurmNode* node = find_slurm_node(nodes, repair_.fault.host);
   if (node == nullptr || !node->is_out_of_service()) {
     throw CannotProceed(Stage::reservation,

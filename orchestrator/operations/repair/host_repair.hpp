@@ -28,7 +28,7 @@ class HostRepair {
   void drain(std::string_view purpose);
   [[nodiscard]] bool must_stay_drained();
   [[nodiscard]] HostUse use() const;
-  [[nodiscard]] bool slurm_has_jobs() const;
+  [[nodiscard]] bool has_jobs() const;
   void record(RepairPhase phase, const std::string& step);
   void close(RepairPhase phase, const std::string& outcome);
   // Leaves the repair open, for a later mndiag.

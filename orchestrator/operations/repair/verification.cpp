@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <mutex>
 
+#include "orchestrator/operations/repair/scheduler.hpp"
 #include "orchestrator/operations/repair/waiting.hpp"
 #include "orchestrator/operations/sweep/stage_runner.hpp"
 #include "orchestrator/run/diagnose.hpp"
 #include "orchestrator/run/head.hpp"
-#include "orchestrator/slurm/nodes.hpp"
 #include "orchestrator/system/signals.hpp"
 #include "orchestrator/system/subprocess.hpp"
 #include "results/model/text.hpp"
@@ -29,7 +29,7 @@ run::RunRequest diagnostic_request(const MakeRunRequest& make, const RepairPolic
 
 RepairSite survey_site(RepairPolicy policy, const MakeRunRequest& make, std::size_t hosts_in_evidence) {
   RepairSite site{.policy = policy, .fleet_size = policy.limits.fleet_size};
-  if (policy.uses_slurm.value_or(slurm::slurm_is_configured())) site.nodes = slurm::slurm_nodes();
+  if (has_scheduler(policy)) site.nodes = scheduler_of(policy).nodes();
   if (site.fleet_size == 0) site.fleet_size = site.nodes ? site.nodes->size() : hosts_in_evidence;
   site.can_run = [](const std::string& program) { return !os::find_program(program).empty(); };
   site.diagnostic_for = [make, policy = std::move(policy)](const HostFault& fault) {

@@ -13,7 +13,7 @@ using MakeRunRequest = std::function<run::RunRequest(const std::vector<std::stri
 run::RunRequest diagnostic_request(const MakeRunRequest& make, const RepairPolicy& policy,
                                    const HostFault& fault);
 
-// What the planner needs to know of this machine. Asks Slurm, and throws like it.
+// What the planner needs to know of this machine. Asks the scheduler, and throws like it.
 RepairSite survey_site(RepairPolicy policy, const MakeRunRequest& make, std::size_t hosts_in_evidence);
 
 // Runs it, and again for `patience` seconds while the host is not back. Throws CannotProceed on an

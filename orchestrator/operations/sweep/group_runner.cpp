@@ -21,6 +21,12 @@ bool is_trouble_on_head(const Failure& failure) {
           failure.stage == Stage::authorization || failure.stage == Stage::connection);
 }
 
+std::size_t most_groups(const std::vector<Pool>& pools, const transport::Access& access) {
+  std::size_t largest = 1;
+  for (const Pool& pool : pools) largest = std::max(largest, std::min(pool.group_size, pool.hosts.size()));
+  return std::max<std::size_t>(access.most_hosts_at_once() / largest, 1);
+}
+
 }  // namespace
 
 GroupRunner::GroupRunner(const std::vector<Pool>& pools, const std::vector<std::string>& order,
@@ -30,7 +36,7 @@ GroupRunner::GroupRunner(const std::vector<Pool>& pools, const std::vector<std::
       pattern_(std::move(run)),
       sweep_id_(std::move(sweep_id)),
       deadline_(deadline),
-      pool_(max_concurrent) {
+      pool_(std::min(max_concurrent, most_groups(pools, pattern_.access))) {
   for (auto& host : std::exchange(pattern_.hosts, {})) choices_[host.name] = host;
   if (catalogue::traits_of(pattern_.workload).timing == catalogue::Timing::duration)
     expected_duration_ =

@@ -53,12 +53,16 @@ void require_baseline_for_a_stage(const run::RunRequest& qualification) {
       "Save one with 'mndiag baseline save NAME last', after a qualification like this one that passed.");
 }
 
-std::vector<Finding> check_health(run::Fleet& fleet, const std::vector<checks::SurveyedHost>& surveyed,
-                                  const Census& census, const run::RunRequest& request) {
-  std::map<std::string, HostHardware> hardware;
+HardwareByHost hardware_of(run::Fleet& fleet) {
+  HardwareByHost hardware;
   auto answers = run::ask_every_host(fleet, HardwareQuestion{}, os::Seconds(20));
   for (std::size_t host = 0; host < fleet.size(); ++host)
     hardware[fleet.name(host)] = std::move(answers[host].value).value_or(HostHardware{});
+  return hardware;
+}
+
+std::vector<Finding> check_health(HardwareByHost hardware, const std::vector<checks::SurveyedHost>& surveyed,
+                                  const Census& census, const run::RunRequest& request) {
   std::set<std::string> fit;
   for (const auto& pool : census.pools) fit.insert(pool.hosts.begin(), pool.hosts.end());
 

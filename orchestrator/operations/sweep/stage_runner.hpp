@@ -3,6 +3,7 @@
 #include "orchestrator/operations/sweep/group_runner.hpp"
 #include "orchestrator/operations/sweep/sweep.hpp"
 #include "orchestrator/run/fleet.hpp"
+#include "results/model/host_facts.hpp"
 #include "results/sweep/qualifier.hpp"
 
 namespace mndiag::sweep {
@@ -14,9 +15,11 @@ run::RunRequest stage_request(const run::RunRequest& qualification,
 // Throws a usage failure if the request's baseline is missing, or matches no stage.
 void require_baseline_for_a_stage(const run::RunRequest& qualification);
 
-// What the checks find in the GPUs and the ports of the hosts that can be tested. The fleet's are asked for
-// their ports.
-std::vector<Finding> check_health(run::Fleet& fleet, const std::vector<checks::SurveyedHost>& surveyed,
+using HardwareByHost = std::map<std::string, HostHardware>;
+HardwareByHost hardware_of(run::Fleet& fleet);
+
+// What the checks find in the GPUs and the ports of the hosts that can be tested.
+std::vector<Finding> check_health(HardwareByHost hardware, const std::vector<checks::SurveyedHost>& surveyed,
                                   const Census& census, const run::RunRequest& request);
 
 // Takes the hosts through the stages, each as a sweep. Against a deadline it takes them a wave at a time, so

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "orchestrator/operations/sweep/group_runner.hpp"
 #include "orchestrator/operations/sweep/partition.hpp"
@@ -75,6 +76,10 @@ class Sweep {
   }
 
  private:
+  struct Survey : run::Inventories {
+    HardwareByHost hardware;
+  };
+
   static RunInfo without_id(RunInfo info) {
     info.id.clear();
     info.dir.clear();
@@ -95,6 +100,7 @@ class Sweep {
     show({"asking Slurm for the idle nodes"});
     held_ = hold_partition(request_);
     run.hosts = held_.hosts;
+    run.access.transport = held_.allocation ? transport::Transport::srun : transport::Transport::ssh;
     run.access.slurm_job = held_.allocation ? held_.allocation->job() : "";
     run.access.slurm_hosts.clear();
     if (held_.time_left) deadline_ = std::min(deadline_, os::from_now(*held_.time_left));
@@ -106,28 +112,45 @@ class Sweep {
     std::set<std::string> absent;
     for (const auto& problem : held_.not_held) absent.insert(problem.host);
     std::erase_if(run.hosts, [&](const HostChoice& host) { return absent.contains(host.name); });
-    std::vector<std::string> names;
-    std::ranges::transform(run.hosts, std::back_inserter(names), &HostChoice::name);
 
+    const std::size_t batch = std::min(run.access.most_hosts_at_once(), run.hosts.size());
+    if (run.discovers_topology && batch < run.hosts.size())
+      throw_usage("--topology auto needs all the nodes at once", "Give a saved map, or raise --max-nodes.");
+    try {
+      Survey found;
+      std::span<const HostChoice> left = run.hosts;
+      do {
+        const auto some = left.first(std::min(batch, left.size()));
+        left = left.subspan(some.size());
+        survey_some({some.begin(), some.end()}, left.empty(), found);
+      } while (!left.empty());
+      std::ranges::copy(held_.not_held, std::back_inserter(found.problems));
+      census_ = take_census(request_.grouping(), found.hosts, std::move(found.problems));
+      if (request_.qualifies())
+        health_ = check_health(std::move(found.hardware), found.hosts, census_, request_.run);
+      if (request_.qualifies()) surveyed_ = std::move(found.hosts);
+    } catch (const OutOfTime&) {
+      census_ = take_census(request_.grouping(), {}, held_.not_held);
+      census_.pools = {{names_of_hosts(run.hosts), 1}};
+    }
+  }
+
+  void survey_some(std::vector<HostChoice> hosts, bool is_last, Survey& found) {
+    run::RunRequest run = request_.run;
+    run.hosts = std::move(hosts);
     os::EventLoop loop;
-    run::Fleet fleet(loop, names, run.access, os::Seconds(run.stall_seconds));
+    run::Fleet fleet(loop, names_of_hosts(run.hosts), run.access, os::Seconds(run.stall_seconds));
     fleet.on_tick = [this] {
       show({"taking inventory"});
       if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
       if (os::Clock::now() >= deadline_) throw OutOfTime();
     };
-    try {
-      fleet.connect();
-      run::Inventories found = run::take_inventories(fleet, run);
-      std::ranges::copy(held_.not_held, std::back_inserter(found.problems));
-      take_map(fleet, found.hosts);
-      census_ = take_census(request_.grouping(), found.hosts, std::move(found.problems));
-      if (request_.qualifies()) health_ = check_health(fleet, found.hosts, census_, request_.run);
-      if (request_.qualifies()) surveyed_ = std::move(found.hosts);
-    } catch (const OutOfTime&) {
-      census_ = take_census(request_.grouping(), {}, held_.not_held);
-      census_.pools = {{names, 1}};
-    }
+    fleet.connect();
+    run::Inventories taken = run::take_inventories(fleet, run);
+    std::ranges::move(taken.hosts, std::back_inserter(found.hosts));
+    std::ranges::move(taken.problems, std::back_inserter(found.problems));
+    if (is_last) take_map(fleet, found.hosts);
+    if (request_.qualifies()) found.hardware.merge(hardware_of(fleet));
   }
 
   // It is discovered once, for all the groups.

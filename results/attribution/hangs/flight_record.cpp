@@ -15,9 +15,9 @@ constexpr std::size_t most_groups = 512;
 constexpr std::size_t longest_name = 100;
 constexpr int most_ranks = 100'000;
 
-const DumpData& member(const DumpData& object, const std::string& name) {
+const DumpData& member(const DumpData& object, std::string_view name) {
   static const DumpData absent;
-  const auto found = object.find(name);
+  const auto found = object.find(std::string(name));
   return found == object.end() ? absent : *found;
 }
 

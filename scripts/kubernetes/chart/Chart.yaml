@@ -1,0 +1,4 @@
+apiVersion: v2
+name: mndiag
+description: Tests the GPUs of a cluster's nodes together, once or every night.
+version: 0.1.0
