@@ -107,6 +107,22 @@ Criteria criteria_of(const RunOptions& options) {
   return criteria;
 }
 
+// A cordoned node may be under repair, so it is tested only by name.
+HostList nodes_in_service(const std::string& selector) {
+  HostList list;
+  std::vector<std::string> cordoned;
+  for (const auto& [name, node] : kubernetes::node_objects(selector))
+    kubernetes::is_cordoned(node) ? cordoned.push_back(name) : list.hosts.push_back({name});
+  if (list.hosts.empty())
+    throw_usage(fmt::format("no node in service has the labels {}", quote(selector)),
+                "See 'kubectl get nodes --show-labels'.");
+  if (!cordoned.empty())
+    list.notices.push_back(
+        fmt::format("These nodes are cordoned, and were not tested: {}. --hostList tests them.",
+                    fold_host_names(cordoned)));
+  return list;
+}
+
 void take_topology(const std::string& value, run::RunRequest& request) {
   std::vector<std::string> hosts;
   for (const auto& host : request.hosts) hosts.push_back(host.name);
@@ -176,14 +192,7 @@ bool HostOptions::uses_kubernetes() const {
 HostList HostOptions::hosts() const {
   if (!node_selector.empty() && !uses_kubernetes())
     throw_usage("--node-selector needs --transport kubernetes");
-  if (!node_selector.empty() && host_lists.empty()) {
-    HostList list;
-    for (const auto& [name, node] : kubernetes::node_objects(node_selector)) list.hosts.push_back({name});
-    if (list.hosts.empty())
-      throw_usage(fmt::format("no node has the labels {}", quote(node_selector)),
-                  "See 'kubectl get nodes --show-labels'.");
-    return list;
-  }
+  if (!node_selector.empty() && host_lists.empty()) return nodes_in_service(node_selector);
   if (!node_selector.empty())
     throw_usage("--node-selector and --hostList both name the hosts", "Give one of them.");
   if (!host_lists.empty()) return parse_host_list(join(host_lists, ";"));
@@ -281,6 +290,10 @@ run::RunRequest RunOptions::request() const {
       .tuning = std::move(resolved.tuning)};
   request.notices.insert(request.notices.end(), resolved.notices.begin(), resolved.notices.end());
   request.access.pods.patience_s = startup_timeout;
+  if (reach.uses_kubernetes())
+    request.notices.emplace_back(
+        "Not checked, since a pod cannot see them: the kernel's log, the node's services, and other pods' "
+        "processes.");
   take_topology(topology, request);
   if (timeout == 0 && !qualifies) request.timeout_seconds = run::default_timeout(request);
   for (const auto& drill : drills) request.drills.push_back(parse_drill(drill, request.hosts));

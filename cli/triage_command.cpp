@@ -42,6 +42,7 @@ class TriageCommand final : public CliCommand {
                                               "racks",      "rails",   "state-dir",         "tolerate",
                                               "fail-on",    "topology"};
     options_.reach.declare(options);
+    options_.reach.declare_pods(options);
     Options of_a_run;
     options_.declare(of_a_run);
     for (const auto& option : of_a_run.all()) {

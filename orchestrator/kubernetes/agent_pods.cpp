@@ -133,15 +133,25 @@ void start_pods(const PodSettings& settings, const std::vector<std::string>& nod
   if (starting.empty()) return;
   delete_pods(settings, spent, true);
   for (const auto& [node, name] : starting) note(node, name, status_of({}).problem);
-  ask_kubectl({{"create", "--filename=-"}, settings.name_space, json_text(list)});
-  await_pods(settings, starting);
+  std::exception_ptr trouble;
+  try {
+    ask_kubectl({{"create", "--filename=-"}, settings.name_space, json_text(list)});
+    await_pods(settings, starting);
+  } catch (const CannotProceed&) {
+    trouble = std::current_exception();  // Some of the pods may exist.
+  }
 
   // One that is left Pending would take the GPUs as soon as they are free.
   std::vector<std::string> failed;
   for (const auto& [node, name] : starting) {
     if (pod_on(node).problem) failed.push_back(name);
   }
-  delete_pods(settings, failed, false);
+  try {
+    delete_pods(settings, failed, false);
+  } catch (const CannotProceed&) {
+    // delete_own_pods() tries again, and the first trouble says more.
+  }
+  if (trouble) std::rethrow_exception(trouble);
 }
 
 std::shared_ptr<const std::string> use_pod(const std::string& node) {

@@ -1,9 +1,11 @@
 #include "orchestrator/kubernetes/kubectl.hpp"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <system_error>
+#include <thread>
 
 #include "orchestrator/system/program_output.hpp"
 #include "orchestrator/system/signals.hpp"
@@ -43,11 +45,19 @@ std::string ask_kubectl(const KubectlCall& call) {
   throw CannotProceed(std::vector{kubectl_problem(trim(said.errors).empty() ? ending : said.errors)});
 }
 
-Json kubectl_json(KubectlCall call) try {
+Json kubectl_json(KubectlCall call) {
   call.arguments.emplace_back("--output=json");
-  return parse_json(ask_kubectl(call));
-} catch (const MalformedData& error) {
-  throw CannotProceed(std::vector{kubectl_problem(fmt::format("its answer is not JSON: {}", error.what()))});
+  for (int tries_left = call.arguments.front() == "get" ? 2 : 0;; --tries_left) {
+    try {
+      return parse_json(ask_kubectl(call));
+    } catch (const MalformedData& error) {
+      throw CannotProceed(
+          std::vector{kubectl_problem(fmt::format("its answer is not JSON: {}", error.what()))});
+    } catch (const CannotProceed& error) {
+      if (tries_left == 0 || error.failure().stage != Stage::connection) throw;
+    }
+    std::this_thread::sleep_for(os::Seconds(1));
+  }
 }
 
 Problem kubectl_problem(std::string_view complaint) {
@@ -57,7 +67,9 @@ Problem kubectl_problem(std::string_view complaint) {
   std::erase_if(
       lines, [](std::string_view line) { return line.starts_with("Warning: ") || contains(line, ".go:"); });
   const std::string_view cause = lines.empty() ? complaint : lines.front();
-  const std::string message = "kubectl failed: " + printable(cause.substr(0, max_length));
+  std::string message = "kubectl failed: " + printable(cause.substr(0, max_length));
+  static const RE2 own_pod(R"((?:[Pp]ods? )?"?mndiag-[0-9a-f]{8}-\d+"?)");
+  RE2::GlobalReplace(&message, own_pod, "the agent's pod");
   const auto says = [text = lower_case(cause)](std::initializer_list<const char*> phrases) {
     return std::ranges::any_of(phrases, [&](const char* phrase) { return contains(text, phrase); });
   };

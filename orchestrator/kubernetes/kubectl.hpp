@@ -21,7 +21,7 @@ struct KubectlCall {
 // Returns its standard output. Throws CannotProceed with kubectl_problem(), `executable` without kubectl, or
 // `signal`. Every function of this folder that calls kubectl throws likewise.
 std::string ask_kubectl(const KubectlCall& call);
-// The same with `--output json`.
+// The same with `--output json`. A `get` that finds no server is tried twice more.
 Json kubectl_json(KubectlCall call);
 
 // What it means that kubectl has ended with these words.

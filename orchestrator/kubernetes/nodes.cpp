@@ -84,12 +84,14 @@ std::map<std::string, Json> node_objects(const std::string& selector) {
 
 std::int64_t gpus_of(const Json& node) { return gpus_in(node, "allocatable"); }
 
+bool is_cordoned(const Json& node) { return member_at(node, "/spec/unschedulable") == true; }
+
 std::optional<Problem> unreadiness_of(const Json& node) {
   const Json& ready = condition_of(node, "Ready");
   if (text_at(ready, "/status") == "True") return std::nullopt;
   return Problem{Stage::connection, text_at(node, "/metadata/name"),
                  fmt::format("the node is NotReady: {}", text_at(ready, "/message")),
-                 "Check the node's power, network and kubelet."};
+                 "Check the node's power, network and kubelet.", FaultCode::unreachable};
 }
 
 std::optional<Problem> unfitness_of(const Json& node) {
@@ -106,7 +108,7 @@ SlurmNode node_for_repair(const Json& node, const Json& pods) {
   const bool has_work = std::any_of(pods.begin(), pods.end(), [&](const Json& pod) {
     return text_at(pod, "/spec/nodeName") == found.name && is_work(pod);
   });
-  if (member_at(node, "/spec/unschedulable") == true) {
+  if (is_cordoned(node)) {
     const std::string manager = manager_of_cordon(node);
     found.state = has_work ? "draining" : "drained";
     found.reason = manager == own_manager

@@ -10,7 +10,9 @@ namespace mndiag::kubernetes {
 std::map<std::string, Json> node_objects(const std::string& selector = "");
 
 std::int64_t gpus_of(const Json& node);
-// Why Kubernetes has lost the node. Empty if it is ready.
+bool is_cordoned(const Json& node);
+// Why Kubernetes has lost the node; empty if it is ready. No trouble of Kubernetes' own has its code,
+// `unreachable`.
 std::optional<Problem> unreadiness_of(const Json& node);
 // The same, or why a pod would not get all its GPUs.
 std::optional<Problem> unfitness_of(const Json& node);

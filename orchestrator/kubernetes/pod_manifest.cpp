@@ -13,7 +13,7 @@ namespace {
 
 // Its arguments are the seconds to wait for the first agent, and for each later one. An agent that came and
 // went between two looks has left a mark.
-constexpr const char* waiting_script = R"(trap exit TERM
+constexpr const char* waiting_script = R"(trap 'exit 0' TERM
 left=$0
 while [ "$left" -gt 0 ]; do
   sleep 1 & wait
@@ -35,7 +35,7 @@ constexpr const char* plain_pod = R"({
                         "seccompProfile": {"type": "RuntimeDefault"}},
     "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}, {"name": "tmp", "emptyDir": {}}],
     "containers": [{
-      "env": [{"name": "HOME", "value": "/tmp"}],
+      "env": [{"name": "HOME", "value": "/tmp"}, {"name": "MNDIAG_IN_POD", "value": "1"}],
       "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
       "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}, {"name": "tmp", "mountPath": "/tmp"}]}]}})";
 

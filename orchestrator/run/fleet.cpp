@@ -241,11 +241,8 @@ void Fleet::on_end(std::size_t host, const std::string& reason) {
         os::from_now(os::Seconds(0.2 + 0.05 * static_cast<double>(host % 16)));  // Not all at once.
     return;
   }
-  if (auto failure =
-          reason.empty() && agent.state == State::up ? agent.command->own_failure() : std::nullopt) {
-    agent.transport_failed = true;
+  if (auto failure = reason.empty() && agent.state == State::up ? agent.command->own_failure() : std::nullopt)
     return drop(host, std::move(*failure));
-  }
   drop(host, dropped_out(reason.empty() ? "the connection to its agent closed"
                                         : "its agent was cut off, because " + reason,
                          access_));

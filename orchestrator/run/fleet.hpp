@@ -26,10 +26,7 @@ class Fleet {
     return agents_.at(host).problem;
   }
   [[nodiscard]] std::vector<Problem> problems() const;
-  // Whether that problem is known to be none of the host's own.
-  [[nodiscard]] bool has_transport_failed(std::size_t host) const {
-    return agents_.at(host).transport_failed;
-  }
+
   [[nodiscard]] os::Clock::time_point last_heard(std::size_t host) const {
     return agents_.at(host).last_heard;
   }
@@ -91,7 +88,6 @@ class Fleet {
     std::size_t preamble_bytes = 0;
     std::size_t record_bytes = 0;
     bool owes_answer = false;
-    bool transport_failed = false;
   };
   using TakeAnswer = std::function<bool(std::size_t host, transport::FromAgent&)>;
 

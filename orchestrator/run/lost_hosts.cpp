@@ -34,37 +34,47 @@ std::vector<std::size_t> unexamined_hosts(const Fleet& fleet, const Journal& jou
   return hosts;
 }
 
-// A pod's end and a broken stream are no verdict on a node. A node that Kubernetes has lost too is at fault.
-void ask_kubernetes(const RunContext& run, Journal& journal) {
+// A kubelet reports a pod's end late, and Kubernetes takes up to 50 s to give up on a node.
+kubernetes::Losses await_word_of_kubernetes(const RunContext& run, const std::vector<std::string>& nodes) {
+  for (const auto deadline = os::from_now(os::Seconds(60));;) {
+    auto asking = std::async(std::launch::async, kubernetes::examine_losses, run.request.access.pods, nodes);
+    run.fleet.wait_until([&] { return asking.wait_for(os::Seconds(0)) == std::future_status::ready; });
+    kubernetes::Losses losses = asking.get();
+    if (!losses.troubles.empty() || losses.unready.size() == nodes.size() || os::Clock::now() > deadline)
+      return losses;
+    run.fleet.wait_until([] { return false; }, os::from_now(os::Seconds(2)));
+  }
+}
+
+// An agent is lost with its pod, or with its stream through the API server, and neither is a verdict on the
+// node. Only a node that Kubernetes has lost too is at fault.
+void examine_lost_nodes(const RunContext& run, Journal& journal) try {
   const auto lost = unexamined_hosts(run.fleet, journal);
   std::vector<std::string> names;
   for (const std::size_t host : lost) names.push_back(run.fleet.name(host));
-  auto asking = std::async(std::launch::async, kubernetes::examine_losses, run.request.access.pods, names);
-  run.fleet.wait_until([&] { return asking.wait_for(os::Seconds(0)) == std::future_status::ready; });
-  auto [unready, troubles] = asking.get();
+  auto [unready, troubles] = await_word_of_kubernetes(run, names);
   for (const std::size_t host : lost) {
     const std::string& name = run.fleet.name(host);
-    if (std::ranges::count(unready, name) > 0) {
+    if (std::ranges::count(unready, name) > 0 && !has_lost_every_host(run.fleet)) {
       journal.add_examined_loss(host, "");
-    } else if (run.fleet.has_transport_failed(host) &&
-               std::ranges::count(troubles, name, &Problem::host) == 0) {
+    } else if (std::ranges::count(troubles, name, &Problem::host) == 0) {
       troubles.push_back(*run.fleet.problem(host));
     }
   }
-  if (troubles.empty()) return;
+  if (!troubles.empty()) throw CannotProceed(troubles);
+} catch (const CannotProceed&) {
   for (const std::size_t host : unexamined_hosts(run.fleet, journal))
-    journal.add_examined_loss(host, "Kubernetes cut off an agent");
-  throw CannotProceed(troubles);
+    journal.add_examined_loss(host, "it was reached through Kubernetes");
+  throw;
 }
 
 }  // namespace
 
 void examine_lost_hosts(const RunContext& run, Journal& journal) {
   Fleet& fleet = run.fleet;
-  if (run.request.access.transport == transport::Transport::kubernetes &&
-      !unexamined_hosts(fleet, journal).empty())
-    ask_kubernetes(run, journal);
   if (unexamined_hosts(fleet, journal).empty()) return;
+  if (run.request.access.transport == transport::Transport::kubernetes)
+    return examine_lost_nodes(run, journal);
   std::map<std::size_t, verdicts::DropoutCause> causes;
   if (!has_lost_every_host(fleet)) causes = hold_inquest(fleet, choose_network(run.plan));
 

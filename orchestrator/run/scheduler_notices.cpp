@@ -32,10 +32,7 @@ std::vector<std::string> hosts_in_service(const RunRequest& request) {
 }  // namespace
 
 std::vector<std::string> scheduler_notices(const RunRequest& request) {
-  if (request.access.transport == transport::Transport::kubernetes)
-    return {
-        "Not checked, since a pod cannot see them: the kernel's log, the node's services, and other pods' "
-        "processes."};
+  if (request.access.transport == transport::Transport::kubernetes) return {};
   std::vector<std::string> hosts;
   try {
     if (slurm::slurm_is_configured()) hosts = hosts_in_service(request);

@@ -6,9 +6,9 @@
 # shellcheck disable=SC2317,SC2016 # The checks are called by name, and jq expands its own variables.
 set -euo pipefail
 readonly work=$1 chart=scripts/kubernetes/chart image=mndiag:local
-readonly CHECKS=(cpu simulated_gpus planted_fault taken_gpu other_troubles deleted_pod killed_head nightly
-    other_commands repair lost_node)
-readonly BRIEF='"-p=time_to_run=2"' LONG='"run", "--backend=cpu", "-p=time_to_run=200"'
+readonly CHECKS=(cpu simulated_gpus planted_fault taken_gpu other_troubles deleted_pod broken_stream killed_head
+    nightly other_commands repair lost_node)
+readonly BRIEF='"--parameters=time_to_run=2"' LONG='"run", "--backend=cpu", "--parameters=time_to_run=200"'
 export HELM_CACHE_HOME=$work/helm HELM_CONFIG_HOME=$work/helm
 
 die() {
@@ -26,7 +26,7 @@ eventually() {
 }
 
 use() { kubectl config set-context --current --namespace "$1" >/dev/null; }
-pods() { kubectl get pods --selector "app.kubernetes.io/component=$1" --output json | jq -e "${@:3}" ".items | $2"; }
+pods() { kubectl get pods --all-namespaces --selector "app.kubernetes.io/component=$1" --output json | jq -e "${@:3}" ".items | $2"; }
 agent_on() { pods agent '.[] | select(.spec.nodeName == $node).metadata.name' -r --arg node "$1"; }
 head_pod() { pods head '.[0].metadata.name' -r; }
 has_ranks() { kubectl exec "$(agent_on "$1")" -- sh -c 'grep -q ^mndiag-work /proc/[0-9]*/comm'; }
@@ -138,12 +138,15 @@ check_taken_gpu() {
     take_gpu
     install_chart '"run", "--backend=cpu"'
     job_gives 13 '.failure | .hosts == ["node02"] and (.message | contains("Insufficient nvidia.com/gpu"))'
+    gives 13 '.failure.hosts == ["node02"]' doctor "${REACH[@]}" --backend cpu
+    gives 0 '[.hosts[].status] == ["Pass", "Skip", "Pass"]' sweep "${REACH[@]}" --backend cpu -p time_to_run=1
+    gives 0 '.status != "Fail"' triage "${REACH[@]}" --backend cpu
 }
 
 check_other_troubles() {
-    gives 14 '.failure.message | contains("cannot be pulled")' "${REACH[@]}" --image localhost/absent:1
+    gives 14 '.failure.message | contains("cannot be pulled")' --transport kubernetes --hostList node01 --image localhost/absent:1
     gives 10 '.failure.message | contains("no such node")' "${REACH[@]}" --hostList node09 --backend cpu
-    gives 2 '.failure.message | contains("no node has")' --transport kubernetes --image $image --node-selector a=b
+    gives 2 '.failure.message | contains("no node in service")' --transport kubernetes --image $image --node-selector a=b
     gives 11 '.failure.message | contains("PodSecurity")' "${REACH[@]}" --namespace strict --pod-template /tmp/simulated.json
     printf 'spec:\n\tvolumes: [' | put /tmp/bad.yaml
     gives 2 '.failure.message | contains("--pod-template")' "${REACH[@]}" --pod-template /tmp/bad.yaml
@@ -166,6 +169,16 @@ check_deleted_pod() {
     eventually "the run is under way" is_measuring
     kubectl delete pod "$(agent_on node02)" --wait=false
     job_gives 10 "$NO_VERDICT"' and (.failure.message | test("node02.*was deleted"))'
+}
+
+# As when a load balancer in front of the API server hangs.
+check_broken_stream() {
+    install_chart "$LONG, \"--stall-timeout=5\""
+    eventually "the run is under way" is_measuring
+    kubectl exec "$(head_pod)" -- sh -c 'for process in /proc/[0-9]*; do
+        [ "$(cat $process/comm)" != kubectl ] || ! grep -q "$0" $process/cmdline || kill -STOP ${process#/proc/}
+    done' "$(agent_on node02)"
+    job_gives 10 "$NO_VERDICT"' and .failure.hosts == ["node02"]'
 }
 
 check_killed_head() {
@@ -242,6 +255,8 @@ END
     kubectl delete pod tenant
     gives 0 '.actions[0].reason | contains("someone else")' "${repair[@]}" --state-dir /tmp/second
     is_cordoned || die "another's cordon was lifted"
+    gives 0 '[.hosts[].hostname] == ["node01", "node03"] and any(.notices[]; contains("cordoned"))' \
+        --transport kubernetes --image $image --node-selector nvidia.com/gpu.present=true --backend cpu -p time_to_run=1
     kubectl uncordon node02
 }
 
@@ -265,7 +280,7 @@ for check in "${checks[@]}"; do
     "check_$check" >/dev/null
     # Before the chart goes, which would take them along.
     eventually "no agent is left after $check" pods agent 'length == 0'
-    helm uninstall test --ignore-not-found >/dev/null
+    for space in open strict; do helm uninstall test --namespace $space --ignore-not-found >/dev/null; done
     kubectl delete pod tenant --namespace open --ignore-not-found >/dev/null
     eventually "no head is left" pods head 'length == 0'
     echo "$check: pass, $((SECONDS - began)) s"

@@ -13,6 +13,7 @@
 #include "orchestrator/agent/survey.hpp"
 #include "orchestrator/agent/sysfs.hpp"
 #include "orchestrator/system/machine.hpp"
+#include "orchestrator/system/subprocess.hpp"
 #include "orchestrator/transport/host_setup.hpp"
 #include "orchestrator/transport/remote_command.hpp"
 #include "results/model/json.hpp"
@@ -63,7 +64,8 @@ void look_for_daemons(transport::HostSetup& setup) {
   for (const auto& process : files_in("/proc")) {
     if (parse_integer(process.filename().string())) names.insert(os::read_small_file(process / "comm"));
   }
-  const bool all_are_visible = !os::read_small_file("/proc/1/comm").empty();
+  const bool all_are_visible =
+      !os::read_small_file("/proc/1/comm").empty() && os::environment_variable("MNDIAG_IN_POD").empty();
   const auto runs = [&](const std::string& name) -> std::optional<bool> {
     if (names.contains(name.substr(0, 15))) return true;  // The kernel keeps no more of a name.
     return all_are_visible ? std::optional(false) : std::nullopt;

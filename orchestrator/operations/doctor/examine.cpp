@@ -159,6 +159,12 @@ Checkup examine(const DoctorRequest& request, const std::optional<run::Mpirun>& 
 
   Visit visit(request.run.hosts, request.run, on_progress);
   visit.fleet.connect();
+  // A pod that cannot be had is no fault of its node's.
+  if (const auto problems = visit.fleet.problems();
+      request.run.access.transport == transport::Transport::kubernetes &&
+      std::ranges::any_of(problems,
+                          [](const Problem& problem) { return problem.code != FaultCode::unreachable; }))
+    throw CannotProceed(problems);
   visit.step = "taking inventory";
   auto host_in_turn = found.hosts.begin();
   for (auto& [choice, inventory] : run::take_inventories(visit.fleet, request.run).hosts) {

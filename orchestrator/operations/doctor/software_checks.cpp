@@ -54,9 +54,7 @@ bool lacks_nvidia_library(const Inventory& inventory) {
 Results ssh(const Checkup& found) {
   Results results;
   for (const auto& host : found.hosts) {
-    if (host.problem && host.problem->stage == Stage::reservation) {
-      results.push_back(skipped(host.problem->message));
-    } else if (host.problem && host.problem->stage != Stage::executable) {
+    if (host.problem && host.problem->stage != Stage::executable) {
       results.push_back(
           failed(host.problem->message, way_to_log_in(*host.problem, found.request.run.access)));
       if (host.problem->stage == Stage::authorization)

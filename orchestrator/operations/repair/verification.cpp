@@ -55,6 +55,10 @@ Verification verify_once_back(const run::RunRequest& request, const HostFault& f
         const Report report = run::diagnose(request, nullptr);
         if (os::interruption() != 0) throw CannotProceed(interruption_by(os::interruption()));
         verification = judge_verification(report, fault, request.expect);
+        if (verification.outcome == Verification::Outcome::host_is_gone &&
+            request.access.transport == transport::Transport::kubernetes && report.failure &&
+            report.failure->problems.at(0).code != FaultCode::unreachable)
+          verification.outcome = Verification::Outcome::untested;  // Only its pod is.
         // A host that is starting up lacks its network, its users, its driver or its file systems for a
         // while.
         return !report.failure || report.failure->stage == Stage::usage ||

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "orchestrator/kubernetes/agent_pods.hpp"
 #include "orchestrator/operations/sweep/group_runner.hpp"
 #include "orchestrator/operations/sweep/partition.hpp"
 #include "orchestrator/operations/sweep/stage_runner.hpp"
@@ -123,6 +124,7 @@ class Sweep {
         const auto some = left.first(std::min(batch, left.size()));
         left = left.subspan(some.size());
         survey_some({some.begin(), some.end()}, left.empty(), found);
+        if (!left.empty()) kubernetes::delete_own_pods();
       } while (!left.empty());
       std::ranges::copy(held_.not_held, std::back_inserter(found.problems));
       census_ = take_census(request_.grouping(), found.hosts, std::move(found.problems));
