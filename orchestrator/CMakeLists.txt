@@ -1,6 +1,6 @@
 mndiag_component(system system USES fmt::fmt Threads::Threads rt) # Timers are in librt before glibc 2.34.
 mndiag_component(slurm slurm USES mndiag_system mndiag_model)
-mndiag_component(kubernetes kubernetes USES mndiag_system mndiag_model)
+mndiag_component(kubernetes kubernetes USES mndiag_system mndiag_model PkgConfig::re2)
 mndiag_component(transport transport USES mndiag_slurm mndiag_kubernetes ssh)
 mndiag_component(agent agent USES mndiag_transport)
 mndiag_component(traffic run/traffic USES mndiag_verdicts mndiag_catalogue)

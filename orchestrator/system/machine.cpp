@@ -44,7 +44,9 @@ std::string host_name() {
 std::string machine_identity() {
   struct stat network {};
   stat("/proc/self/ns/net", &network);
-  return fmt::format("{}/{}", read_small_file("/proc/sys/kernel/random/boot_id"), network.st_ino);
+  // Nodes may share a kernel, which gives the number of a pod's namespace to the next.
+  const std::string node = environment_variable("MNDIAG_IN_POD").empty() ? "" : "/" + host_name();
+  return fmt::format("{}/{}{}", read_small_file("/proc/sys/kernel/random/boot_id"), network.st_ino, node);
 }
 
 std::string user_name(uid_t uid) {

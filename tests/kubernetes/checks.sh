@@ -65,8 +65,9 @@ install_simulated() { install_chart "\"run\", $BRIEF" --set-json "podTemplate=$(
 
 # holds STATUS EXPECTED_STATUS TEST: of the document in $work/result, which must name no pod.
 holds() {
-    [[ $1 == "$2" ]] && jq -e "$3" "$work/result" >/dev/null && ! grep -qE 'mndiag-[0-9a-f]{8}-[0-9]' "$work/result" ||
+    if [[ $1 != "$2" ]] || ! jq -e "$3" "$work/result" >/dev/null || grep -qE 'mndiag-[0-9a-f]{8}-[0-9]' "$work/result"; then
         die "$(head -c 6000 "$work/result")"$'\n'"expected status $2 and $3, and got status $1"
+    fi
 }
 
 # job_gives STATUS TEST
@@ -93,7 +94,7 @@ set_up() {
     write_template
     kubectl label nodes --all nvidia.com/gpu.present=true
     for node in node0{1,2,3}; do
-        kubectl patch node $node --subresource status --type merge --patch '{"status": {"capacity": {"nvidia.com/gpu": "2"}}}'
+        kubectl patch node "$node" --subresource status --type merge --patch '{"status": {"capacity": {"nvidia.com/gpu": "2"}}}'
     done
     kubectl create namespace open
     kubectl create namespace strict
