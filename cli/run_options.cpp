@@ -209,9 +209,7 @@ transport::Access HostOptions::access() const {
   }
   transport::Access access{.remote_prefix = remote_prefix, .ssh_command = split_command(ssh_command)};
   transport::choose_transport(transport, access);
-  if (!uses_kubernetes()) return access;
-  if (!may_use_pods)
-    throw_usage("--transport kubernetes is for run, doctor, sweep, qualify, triage and repair's diagnostic");
+  if (!uses_kubernetes() || !may_use_pods) return access;
   if (pods.image.empty()) throw_usage("--transport kubernetes needs --image", "See docs/kubernetes.md.");
   constexpr std::size_t longest_template = std::size_t{64} << 10U;
   access.pods = pods;

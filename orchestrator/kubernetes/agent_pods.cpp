@@ -99,6 +99,9 @@ void delete_pods(const PodSettings& settings, const std::vector<std::string>& na
 }  // namespace
 
 void start_pods(const PodSettings& settings, const std::vector<std::string>& nodes) {
+  if (nodes.empty()) return;
+  if (settings.image.empty())
+    throw_usage("this command cannot reach nodes through Kubernetes", "Give --transport ssh.");
   if (std::ssize(nodes) > settings.most_nodes)
     throw_usage(fmt::format("--transport kubernetes reaches at most {} nodes at once, not {}",
                             settings.most_nodes, nodes.size()),

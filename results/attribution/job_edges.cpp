@@ -8,7 +8,7 @@ namespace mndiag::attribution {
 namespace {
 
 // A time limit or a preemption may be announced by a signal: the job's first dated trouble.
-const LogEvent& beginning_of(const AttributionState& state, const LogEvent& cancellation) {
+const LogEvent* beginning_of(const AttributionState& state, const LogEvent& cancellation) {
   const LogEvent* first = nullptr;
   for (const LogEvent& logged : state.log_events) {
     if (logged.counts() && logged.is_failure() && logged.time &&
@@ -18,7 +18,7 @@ const LogEvent& beginning_of(const AttributionState& state, const LogEvent& canc
   const bool announces = first != nullptr && first->rule->follows == Follows::signal &&
                          cancellation.rule->follows != Follows::error && cancellation.time > first->time &&
                          cancellation.time < *first->time + threshold::grace;
-  return announces ? *first : cancellation;
+  return announces ? first : &cancellation;
 }
 
 // Signals arrive before the scheduler's line does, so being above it is not always enough.
@@ -57,7 +57,7 @@ void weigh_cancellations(AttributionState& state) {
     if (!logged.counts() || !logged.is_cancellation() ||
         !seen.emplace(logged.rule, logged.event->source).second)
       continue;
-    const LogEvent& beginning = beginning_of(state, logged);
+    const LogEvent& beginning = *beginning_of(state, logged);
     for (const LogEvent& other : state.log_events) {
       if (is_trouble(other) && came_first(state.times, other, logged, beginning))
         earlier.emplace(kind_of(logged), &other);
