@@ -103,7 +103,8 @@ struct Analysis::State {
     scanner.feed(text);
     if (ends_line) scanner.end_line();
     scanner.pause();
-    revision += scanner.reader().revision() - before;
+    // Mere steps change the signs too, once there is an error for them to outlive.
+    revision += scanner.reader().revision() - before + (signs.is_fatal ? 1 : 0);
   }
 
   void read(const std::string& name, const NextBlock& next) {

@@ -24,7 +24,7 @@ void NcclTestsReader::read_line(std::string_view line) {
   // A row's figures may run into the host's name.
   const auto log = nccl_messages(line);
   const std::size_t end =
-      log.empty() ? line.size() : line.find_first_not_of("0123456789.", log.front().begin);
+      log.empty() ? line.size() : line.find_first_not_of("0123456789.-", log.front().begin);
   const bool interrupted = !log.empty();
   const std::string text(parse_prefix(line.substr(0, end)).message);
   if (!read_remark(text)) read_row(text, interrupted);

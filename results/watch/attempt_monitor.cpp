@@ -223,7 +223,9 @@ std::optional<WatchEvent> AttemptMonitor::conclude(std::optional<attribution::Jo
 // end; without one, only a lasting silence does.
 bool AttemptMonitor::may_yet_start(const Silence& silence, bool is_the_clusters) const {
   const attribution::FailureSigns& signs = analysis_.signs();
-  if (silence.last_step || signs.is_of_a_rank || signs.timed_out || (is_the_clusters && signs.has_exit))
+  // It takes a few steps to show that the job has outlived an error.
+  const bool has_started = silence.last_step && (!fatal_before_steps_ || silence.phase == JobPhase::stepping);
+  if (has_started || signs.is_of_a_rank || signs.timed_out || (is_the_clusters && signs.has_exit))
     return false;
   const bool is_grave = is_the_clusters || (signs.has_exit && signs.has_error);
   return is_scheduled() ||
@@ -233,6 +235,7 @@ bool AttemptMonitor::may_yet_start(const Silence& silence, bool is_the_clusters)
 std::optional<WatchEvent> AttemptMonitor::check_fatal(double now, const Silence& silence) {
   if (!analysis_.signs().is_fatal) fatal_since_.reset();
   if (!analysis_.signs().is_fatal) return std::nullopt;
+  if (!fatal_since_) fatal_before_steps_ = !silence.last_step;
   if (!fatal_since_) fatal_since_ = now;
   const double waited = now - *fatal_since_;
   if (waited < settling_seconds || !has_heard_hosts(*fatal_since_, now)) return std::nullopt;

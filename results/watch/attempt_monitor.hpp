@@ -78,6 +78,7 @@ class AttemptMonitor {
   enum class Dumps { unwanted, wanted, asked, arrived, told } dumps_ = Dumps::unwanted;
   double dumps_wanted_ = 0;
   bool asked_after_timeout_ = false;
+  bool fatal_before_steps_ = false;
   bool has_new_lines_ = false;
   std::optional<Lag> lag_;
   std::optional<double> lag_since_;

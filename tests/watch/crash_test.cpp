@@ -41,7 +41,7 @@ TEST(Crashes, AFaultThatNoRankDiesOfWaitsForTheNextStepHoweverSlow) {
   }
   EXPECT_THAT(job.told(), IsEmpty());
   job.say("node2:71:80 [0] NCCL WARN NET/IB : mlx5_2:1 Got async event : port error");
-  job.wait(65);
+  job.wait(120);
   EXPECT_THAT(job.told(), ElementsAre("crash node2"));
 }
 
