@@ -190,6 +190,43 @@ TEST(Hangs, TheReceiverOfABroadcastWaitsForThoseBeforeIt) {
             "rank-left-no-dump [3] n3");
 }
 
+// As PyTorch 2.9 records them: no group has its ranks, and an operation that timed out is retired too.
+LogFiles gloo_job_with(const std::map<int, std::vector<std::pair<int, int>>>& ranks,
+                       const std::vector<int>& timed_out) {
+  LogFiles files{{"job.log", four_hosts}};
+  for (const int rank : timed_out)
+    files["job.log"] += fmt::format(
+        "[rank{}]: RuntimeError: [gloo/transport/tcp/unbound_buffer.cc:78] Timed out waiting 8000ms for recv "
+        "operation to complete\n",
+        rank);
+  for (const auto& [rank, operations] : ranks) {
+    Entries entries;
+    for (const auto& [group, sequence] : operations) {
+      entries.push_back(waits(group, sequence));
+      entries.back().update({{"profiling_name", "gloo:all_reduce"}, {"retired", true}});
+    }
+    files[fmt::format("trace_{}", rank)] = json_text({{"entries", entries}, {"pg_config", Json::object()}});
+  }
+  return files;
+}
+
+TEST(Hangs, WithGlooARankThatMayWaitForOneWithoutADumpIsNotTheCause) {
+  const std::map<int, std::vector<std::pair<int, int>>> lacking_rank_1{
+      {0, {{0, 10}, {1, 6}}}, {2, {{2, 6}, {0, 11}}}, {3, {{2, 6}, {0, 11}}}};
+  EXPECT_EQ(named_in(gloo_job_with(lacking_rank_1, {0, 2, 3})), "rank-left-no-dump [1] n1");
+
+  const attribution::Attribution unsure = attribute(gloo_job_with(lacking_rank_1, {2, 3}));
+  EXPECT_THAT(unsure.nodes, IsEmpty());
+  EXPECT_THAT(unsure.suspects, ElementsAre("n0", "n1"));
+}
+
+TEST(Hangs, WithGlooTheLastOperationOfARankHasEndedUnlessItTimedOut) {
+  const std::map<int, std::vector<std::pair<int, int>>> first_pair_is_behind{
+      {0, {{0, 10}, {1, 6}}}, {1, {{0, 10}, {1, 6}}}, {2, {{2, 6}, {0, 11}}}, {3, {{2, 6}, {0, 11}}}};
+  EXPECT_EQ(named_in(gloo_job_with(first_pair_is_behind, {2, 3})), "rank-never-entered [0, 1] n0,n1");
+  EXPECT_EQ(named_in(gloo_job_with(first_pair_is_behind, {0, 1, 2, 3})), "- []");
+}
+
 // scripts/test-pytorch made these.
 TEST(Hangs, RealPicklesNameTheRankThatStuck) {
   attribution::Analysis analysis;

@@ -30,8 +30,8 @@ struct Meeting {
 
 class WaitGraph {
  public:
-  WaitGraph(const std::map<int, const RankDump*>& dumps, int world)
-      : dumps_(dumps), world_(std::max(world, dumps.rbegin()->first + 1)) {
+  WaitGraph(const std::map<int, const RankDump*>& dumps, int world, const std::set<int>& excused)
+      : dumps_(dumps), excused_(excused), world_(std::max(world, dumps.rbegin()->first + 1)) {
     for (const auto& [rank, dump] : dumps) {
       const auto& operation = dump->record.operation;
       if (!operation) continue;
@@ -55,15 +55,18 @@ class WaitGraph {
     }
   }
 
-  HangFindings findings(const std::set<int>& excused) {
+  HangFindings findings() {
     std::vector<StuckRank> absent;
+    bool is_either_way = false;
     std::set<int> seen;
     for (const auto& stuck : found_.stuck) seen.insert(stuck.rank);
     for (const auto& [key, meeting] : meetings_) {
       for (const int rank : meeting.awaited) {
         if (found_.waiting.contains(rank) || together_.contains(rank)) continue;
-        if (meeting.doubtful.contains(rank)) found_.suspects.insert(rank);
-        if (meeting.doubtful.contains(rank) || !seen.insert(rank).second) continue;
+        is_either_way |= may_wait_.contains(rank);
+        const bool is_doubtful = meeting.doubtful.contains(rank) || may_wait_.contains(rank);
+        if (is_doubtful) found_.suspects.insert(rank);
+        if (is_doubtful || !seen.insert(rank).second) continue;
         const std::string detail =
             fmt::format("rank {} waits for rank {} in {}", meeting.inside.front(), rank, meeting.text());
         if (dumps_.contains(rank)) found_.stuck.push_back({RankLapse::never_entered, rank, rank, detail});
@@ -72,9 +75,9 @@ class WaitGraph {
       }
     }
     const bool lacks_dumps = !absent.empty() || !found_.suspects.empty();
-    std::erase_if(absent, [&](const StuckRank& each) { return excused.contains(each.rank); });
+    std::erase_if(absent, [&](const StuckRank& each) { return excused_.contains(each.rank); });
     // One without a dump may itself wait for any other.
-    if (found_.stuck.empty()) std::swap(found_.stuck, absent);
+    if (found_.stuck.empty() && !is_either_way) std::swap(found_.stuck, absent);
     for (const auto& each : absent) {
       if (2 * std::ssize(absent) <= world_) found_.suspects.insert(each.rank);
     }
@@ -133,13 +136,23 @@ class WaitGraph {
     static const RE2 needs_all("all_?reduce|all_?gather|reduce_scatter|barrier");
     if (some_finished && RE2::PartialMatch(meeting.operation->name, needs_all)) meeting.awaited.clear();
     if (!some_finished && find_odd_ones(meeting)) return;
-    if (!meeting.awaited.empty() || !meeting.is_unfinished) return;
+    if (!meeting.awaited.empty() || (some_finished && !meeting.is_unfinished)) return;
+    if (!meeting.is_unfinished) return examine_retired(meeting);
     for (const int rank : meeting.inside) {
       if (!some_finished) together_.emplace(rank, &meeting);
       if (some_finished)
         found_.stuck.push_back(
             {RankLapse::never_finished, rank, rank,
              fmt::format("rank {} is still in {}, which others have finished", rank, meeting.text())});
+    }
+  }
+
+  // Gloo retires an operation that failed as it does one that finished, and its groups are known only from
+  // the dumps that name them. So a rank's last operation may be where it waited, for one that left no dump.
+  void examine_retired(const Meeting& meeting) {
+    for (const int rank : meeting.inside) {
+      if (excused_.contains(rank)) found_.waiting.insert(rank);
+      if (std::ssize(dumps_) < world_) may_wait_.insert(rank);
     }
   }
 
@@ -251,9 +264,11 @@ class WaitGraph {
   }
 
   const std::map<int, const RankDump*>& dumps_;
+  const std::set<int>& excused_;
   int world_;
   std::map<std::tuple<std::string, std::int64_t, int>, Meeting> meetings_;
   std::map<int, const Meeting*> together_;  // In an operation that lacks nobody.
+  std::set<int> may_wait_;
   HangFindings found_;
 };
 
@@ -288,7 +303,7 @@ std::map<int, const RankDump*> RankDumps::since(double since) const {
 
 HangFindings find_stuck_ranks(const std::map<int, const RankDump*>& dumps, int world,
                               const std::set<int>& excused) {
-  return dumps.empty() ? HangFindings{} : WaitGraph(dumps, world).findings(excused);
+  return dumps.empty() ? HangFindings{} : WaitGraph(dumps, world, excused).findings();
 }
 
 }  // namespace mndiag::attribution

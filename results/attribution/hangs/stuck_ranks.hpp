@@ -54,7 +54,8 @@ class RankDumps {
   std::size_t numbers_ = 0;
 };
 
-// `world` is the least number of ranks that the job had. `excused` are not to be named for lack of a dump.
+// `world` is the least number of ranks that the job had. `excused` timed out themselves, or left a dump that
+// could not be read.
 HangFindings find_stuck_ranks(const std::map<int, const RankDump*>& dumps, int world,
                               const std::set<int>& excused);
 
