@@ -56,6 +56,8 @@ void JobProgress::add_step(double time, const LineOrigin& origin, const Progress
     if (lead_ == line.counter) unannounced_ = 0;
     counter.at_total = line.total && step >= *line.total;
     finished_ = counter.at_total && line.ends_the_job;
+  } else if (counter.pause_before) {
+    pauses_[*counter.pause_before].lasted(time - last_sign_);
   }
   last_sign_ = time;
   counter.writers.writer_reached(*writer, time, step, line.seconds);
@@ -67,14 +69,16 @@ void JobProgress::advance(Counter& counter, double time, std::int64_t step) {
   counter.highest = step;
   counter.advanced = time;
   ++counter.advances;
+  counter.pause_before = std::exchange(counter.pause_after, std::nullopt);
 }
 
 // A pause goes on for as long as it counts, but merely saying it again is no sign of life.
 void JobProgress::announce(double time, LineKind pause, const ProgressLine& line) {
   if (pause_ == pause && (!line.number || line.number == pause_number_)) return;
   if (pause_ != pause) end_pause(time);
-  pauses_[pause].longest = std::max(pauses_[pause].longest, time - last_sign_);
+  pauses_[pause].lasted(time - last_sign_);
   pause_ = pause;
+  for (auto& [name, counter] : counters_) counter.pause_after = pause;
   pause_number_ = line.number;
   last_sign_ = time;
 }
@@ -89,13 +93,13 @@ void JobProgress::end_pause(double time) {
   PauseRecord& record = pauses_[*std::exchange(pause_, std::nullopt)];
   if (lead_.empty()) return;  // What start-up says of checkpoints tells nothing of how long one takes.
   ++record.count;
-  record.longest = std::max(record.longest, silence);
+  record.lasted(silence);
 }
 
-double JobProgress::pause_limit() const {
+double JobProgress::pause_limit(std::optional<LineKind> pause) const {
   constexpr double least = 30;
-  if (!pause_) return patience_.pause;
-  const PauseRecord& record = pauses_.at(*pause_);
+  if (!pause) return patience_.pause;
+  const PauseRecord& record = pauses_.at(*pause);
   // One that was over at once was a remark, or ran in the background; the next may not.
   const bool is_known = record.count >= 2 && record.longest > 2 * counters_.at(lead_).rhythm.usual();
   if (!is_known) return std::max(patience_.pause, 2 * record.longest);
@@ -114,13 +118,16 @@ Silence JobProgress::silence(double now) const {
   silence.usual = counter.rhythm.usual();
   if (finished_) {
     silence.phase = JobPhase::finished;
-    silence.limit = pause_ ? pause_limit() : 2 * silence.usual + 2;
+    silence.limit = pause_ ? pause_limit(pause_) : 2 * silence.usual + 2;
   } else if (!counter.rhythm.is_known()) {
     silence.limit = patience_.startup;
   } else {
-    const bool pauses = pause_ || counter.at_total;
+    auto pause = pause_;
+    if (!pause && counter.pause_before && counter.writers.any_short_of(counter.highest))
+      pause = counter.pause_before;
+    const bool pauses = pause || counter.at_total;
     silence.phase = pauses ? JobPhase::pausing : JobPhase::stepping;
-    silence.limit = std::max(counter.rhythm.limit(patience_.hang), pauses ? pause_limit() : 0);
+    silence.limit = std::max(counter.rhythm.limit(patience_.hang), pauses ? pause_limit(pause) : 0);
   }
   return silence;
 }

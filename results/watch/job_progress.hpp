@@ -1,6 +1,8 @@
 // A job's progress, as a function of its lines and of when they came. It reads no clock.
 #pragma once
 
+#include <algorithm>
+
 #include "results/watch/rhythm.hpp"
 #include "results/watch/step_lines.hpp"
 #include "results/watch/stragglers.hpp"
@@ -50,17 +52,23 @@ class JobProgress {
     std::uint64_t advances = 0;
     double advanced = 0;
     bool at_total = false;
+    // Announced before and after the highest step. The first still holds for ranks that have yet to log that
+    // step.
+    std::optional<LineKind> pause_before;
+    std::optional<LineKind> pause_after;
   };
   struct PauseRecord {
     int count = 0;
     double longest = 0;
+
+    void lasted(double seconds) { longest = std::max(longest, seconds); }
   };
 
   void add_step(double time, const LineOrigin& origin, const ProgressLine& line);
   void advance(Counter& counter, double time, std::int64_t step);
   void announce(double time, LineKind pause, const ProgressLine& line);
   void end_pause(double time);
-  [[nodiscard]] double pause_limit() const;
+  [[nodiscard]] double pause_limit(std::optional<LineKind> pause) const;
 
   Patience patience_;
   StepReader steps_;

@@ -197,6 +197,11 @@ bool Stragglers::all_stepped_after(double time) const {
   return any;
 }
 
+bool Stragglers::any_short_of(std::int64_t step) const {
+  return std::ranges::any_of(
+      writers_, [&](const auto& entry) { return entry.second.steps > 2 && entry.second.step < step; });
+}
+
 std::vector<LineOrigin> Stragglers::short_of_the_rest() const {
   for (const auto& peers : peer_groups()) {
     const auto furthest = std::ranges::max(peers, {}, &Writer::step)->step;

@@ -39,6 +39,8 @@ class Stragglers {
   [[nodiscard]] std::optional<Lag> find(double patience) const;
   // Whether every writer that was stepping has made a step after `time`.
   [[nodiscard]] bool all_stepped_after(double time) const;
+  // Whether a writer that was stepping has yet to log `step`.
+  [[nodiscard]] bool any_short_of(std::int64_t step) const;
   // The few that did not log the step that the others did.
   [[nodiscard]] std::vector<LineOrigin> short_of_the_rest() const;
 

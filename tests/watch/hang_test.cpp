@@ -74,6 +74,29 @@ TEST(Hangs, AnAnnouncedPauseIsAllowedAtOnceAndHeldToItsUsualLengthLater) {
   EXPECT_THAT(job.told(), ElementsAre("hang"));
 }
 
+TEST(Hangs, AnAnnouncedPauseLastsUntilTheLastRankHasComeOutOfIt) {
+  ReplayedJob job;
+  const auto step_of = [&](std::initializer_list<int> ranks) {
+    for (const int rank : ranks) job.say(fmt::format("{0}: step {1}\n{0}: batch {1}", rank, job.step));
+  };
+  for (int checkpoint = 0; checkpoint < 4; ++checkpoint) {
+    for (int i = 0; i < 10; ++i) {
+      job.wait(1);
+      ++job.step;
+      step_of({0, 1, 2});
+    }
+    job.say("0: saving checkpoint");
+    job.wait(5);
+    ++job.step;
+    step_of({1, 2});
+    job.wait(60);
+    step_of({0});
+  }
+  EXPECT_THAT(job.told(), IsEmpty());
+  job.wait(9);
+  EXPECT_THAT(job.told(), ElementsAre("hang"));
+}
+
 TEST(Hangs, ASilentPauseIsReportedOnlyTheFirstTimeAndHidesNoHangBetweenPauses) {
   ReplayedJob job;
   for (int i = 0; i < 5; ++i) {
