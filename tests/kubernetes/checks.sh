@@ -217,7 +217,9 @@ check_other_commands() {
     gives 2 '.failure.message | contains("cannot reach nodes")' status --transport kubernetes --hostList node01
     gives 2 '.failure.message | contains("at most 2 nodes")' "${REACH[@]}" --max-nodes 2
     gives 0 '.failure == null and .status != "Fail"' triage "${REACH[@]}" --backend cpu
-    gives 0 '.status == "Pass"' qualify "${REACH[@]}" --backend cpu --level quick --strict
+    # Nodes that share one machine's cores have no rate to be held to.
+    gives 0 '.status == "Pass"' qualify "${REACH[@]}" --backend cpu --level quick --strict \
+        --tolerate slow-compute,slow-transfer
 }
 
 is_cordoned() { [[ $(kubectl get node node02 --output 'jsonpath={.spec.unschedulable}') == true ]]; }
