@@ -79,8 +79,10 @@ TEST_F(Recipes, SystemdAcceptsTheUnitsAndTheServiceLeavesMetrics) {
   write(home() / "mndiag-sweep.service", units.at(0));
   write(home() / "mndiag-sweep.timer", units.at(1));
   const bool has_option = contains(on("head", "systemd-analyze --help"), "--recursive-errors");  // From 250.
-  const std::string verify =
-      has_option ? "systemd-analyze verify --recursive-errors=no" : "systemd-analyze verify";
+  // An older one reads the cgroups, which lie under the host's own /sys. Without root, it can change none.
+  const std::string verify = has_option ? "systemd-analyze verify --recursive-errors=no"
+                                        : "unshare --mount sh -c 'umount --lazy /sys && exec runuser -u "
+                                          "labuser -- \"$@\"' - systemd-analyze verify";
   EXPECT_EQ(on("head", "cd /home/labuser; " + verify + " ./mndiag-sweep.* 2>&1"), "");
 
   for (std::string line : with(after("ExecStartPre=", units[0]), after("ExecStart=", units[0]))) {
