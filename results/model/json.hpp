@@ -75,6 +75,8 @@ template <class T>
 Json to_json_value(const T& value) {
   if constexpr (Described<T>) {
     Json object = Json::object();
+    // An ordered object that grows copies its members, with all that is in them.
+    object.get_ref<Json::object_t&>().reserve(detail::field_names_of<T>().size() + 1);
     if constexpr (requires { T::tag; }) object["type"] = T::tag;
     auto name = detail::field_names_of<T>().begin();
     std::apply([&](const auto&... field) { ((object[*name++] = to_json_value(field)), ...); },

@@ -25,11 +25,29 @@ void write_or_fail(const std::filesystem::path& path, const auto& contents) {
   }
 }
 
+// Lists go element by element: as one Json, the plan of thousands of hosts takes hundreds of MiB.
 template <class T>
-std::string versioned_text(const T& value) {
-  Json json{{"format_version", RunFolder::format_version}};
-  json.update(to_json_value(value));
-  return json_text(json) + "\n";
+void write_versioned(const std::filesystem::path& path, const T& value) {
+  write_or_fail(path, [&](const TextSink& sink) {
+    std::string text = fmt::format(R"({{"format_version":{})", RunFolder::format_version);
+    const std::vector<std::string_view> names = split_names(T::field_names);
+    auto name = names.begin();
+    const auto write_member = [&]<class Field>(const Field& field) {
+      text += fmt::format(R"(,"{}":)", *name++);
+      if constexpr (detail::is_instance<Field, std::vector>) {
+        text += '[';
+        for (const char* separator = ""; const auto& element : field) {
+          text.append(std::exchange(separator, ",")).append(encode(element));
+          if (text.size() > text_piece_bytes) sink(std::exchange(text, ""));
+        }
+        text += ']';
+      } else {
+        text += encode(field);
+      }
+    };
+    std::apply([&](const auto&... field) { (write_member(field), ...); }, value.fields());
+    sink(text + "}\n");
+  });
 }
 
 template <class T>
@@ -70,7 +88,7 @@ std::filesystem::path RunFolder::write(const std::string& name, std::string_view
   return path_ / name;
 }
 
-void RunFolder::save_plan(const Plan& plan) { write("plan.json", versioned_text(plan)); }
+void RunFolder::save_plan(const Plan& plan) { write_versioned(path_ / "plan.json", plan); }
 
 void RunFolder::append_record(const Record& record) {
   pending_records_ += encode(record) + "\n";
@@ -103,7 +121,7 @@ void RunFolder::finish(const Plan& plan, const verdicts::RunFacts& facts, Report
     report.notices.push_back(fmt::format("The run folder is incomplete: {}.", first_error_));
   write_or_fail(path_ / "result.json", [&](const TextSink& sink) { rendering::write_result(report, sink); });
   save_plan(plan);
-  write("facts.json", versioned_text(facts));
+  write_versioned(path_ / "facts.json", facts);
   if (facts.baseline) keep_baseline_with_run(path_, *facts.baseline);
 }
 
