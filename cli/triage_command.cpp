@@ -10,6 +10,7 @@
 #include "results/model/text.hpp"
 #include "results/rendering/document_reader.hpp"
 #include "results/triage/triage_views.hpp"
+#include "workloads/catalogue/parameters.hpp"
 
 namespace mndiag::cli {
 namespace {
@@ -64,6 +65,26 @@ class TriageCommand final : public CliCommand {
     return options.request();
   }
 
+  // Takes them out of -p, whose other settings are for the collectives.
+  Dictionary take_transfer_sizes() {
+    Dictionary sizes;
+    std::vector<std::string> others;
+    for (const auto& text : options_.parameters) {
+      for (const auto setting : words(text, ";")) {
+        const std::string name = lower_case(trim(setting.substr(0, setting.find('='))));
+        if (name != "fabric.buffer_size" && name != "mnnvbandwidth.buffersize") {
+          others.emplace_back(setting);
+          continue;
+        }
+        const catalogue::ResolvedParameters resolved = catalogue::resolve_parameters(
+            catalogue::find_workload(name.substr(0, name.find('.'))), {std::string(setting)});
+        for (const auto& given : resolved.given) sizes[given] = resolved.values.at(given);
+      }
+    }
+    options_.parameters = std::move(others);
+    return sizes;
+  }
+
   // Returns the files of its output.
   std::vector<std::string> take_job() {
     if (slurm_job_.empty()) return {};
@@ -81,11 +102,13 @@ class TriageCommand final : public CliCommand {
     const std::vector<std::string> job_output = take_job();
     const std::string arguments = os::read_small_file("/proc/self/cmdline");
     const auto command = words(arguments, std::string_view("\0", 1));
+    Dictionary transfer_sizes = take_transfer_sizes();
     triage::TriageRequest request{.run = run_request(),
                                   .passive = passive_,
                                   .owners = layer_owners(owners_),
                                   .archive = archive_,
-                                  .command_line = shell_command({command.begin(), command.end()})};
+                                  .command_line = shell_command({command.begin(), command.end()}),
+                                  .transfer_sizes = std::move(transfer_sizes)};
     hosts_ = request.run.hosts;
     if (!known_good_.empty()) request.known_good = parse_host_list(join(known_good_, ";")).hosts;
     read_saved_outputs(nccl_logs_, nccl_tests_, request);

@@ -175,17 +175,21 @@ TEST_F(OnLeavesAndSpines, QualifyNamesTheLeafAndFailsNoHostBehindIt) {
 TEST_F(OnLeavesAndSpines, TriageNamesTheCableAndKeepsTheMap) {
   start_hosts(4);
   network({"up", "2", "1", "fixed"});
+  // Far below what busy processors can send, so that only the cables set the rates.
   for (const char* leaf : {"leaf1", "leaf2"}) {
-    for (const char* port : {"swp1", "swp2", "up1"}) network({"rate", leaf, port, "2gbit"});
+    for (const char* port : {"swp1", "swp2", "up1"}) network({"rate", leaf, port, "200mbit"});
   }
-  network({"rate", "node03", "eth1", "300mbit"});
-  const Result result =
-      mndiag({"triage", "--hostList", "node[01-04]", "--backend", "cpu", "--json", "--topology", "cables.csv",
-              "-p", "max_bytes=64K", "--archive", "triage.tar.gz"});
+  network({"rate", "node03", "eth1", "30mbit"});
+  const Result result = mndiag(
+      {"triage", "--hostList", "node[01-04]", "--backend", "cpu", "--json", "--topology", "cables.csv", "-p",
+       "max_bytes=64K;fabric.buffer_size=256K;mnnvbandwidth.bufferSize=1", "--archive", "triage.tar.gz"});
   EXPECT_EQ(result.json["first_bad_layer"], "transport") << result;
   EXPECT_THAT(parts_named(result), Contains("slow-transfer cable: node03 eth1, cable to leaf2 port swp1"));
   EXPECT_THAT(on("head", "tar -xOzf /home/labuser/triage.tar.gz --wildcards '*/given/*topology.csv'"),
               HasSubstr("node03,eth1,leaf2,swp1"));
+  EXPECT_THAT(on("head", "tar -xOzf /home/labuser/triage.tar.gz --wildcards '*/runs/*/result.json'"),
+              ::testing::AllOf(HasSubstr(R"("fabric.buffer_size": 262144)"),
+                               HasSubstr(R"("mnnvbandwidth.bufferSize": 1,)")));
 }
 
 }  // namespace

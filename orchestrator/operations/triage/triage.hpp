@@ -27,8 +27,9 @@ struct TriageRequest {
   Dictionary owners;    // By layer.
   std::string archive;  // Empty for a file in the state directory.
   std::string command_line;
+  Dictionary transfer_sizes;  // Parameters of the transport layer's workloads, by full name.
   MNDIAG_FIELDS(run, known_good, passive, logged_choices, saved_sweeps, given_files, owners, archive,
-                command_line)
+                command_line, transfer_sizes)
 };
 
 // With this machine as the head. A host's problems are results. Whatever ends it early, what was found is

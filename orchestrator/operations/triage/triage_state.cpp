@@ -43,6 +43,9 @@ run::RunRequest request_of(const TriageState& work, const RunOrder& order) {
                                       baselined ? std::vector<std::string>() : order.parameters)
             .values);
   }
+  for (const auto& [name, value] : work.request.transfer_sizes) {
+    if (name.starts_with(order.workload + ".")) request.parameters[name] = value;
+  }
   if (baselined) {
     for (const auto& [name, value] : work.baseline->context.parameters) request.parameters[name] = value;
     if (order.whole_job) request.baseline = work.baseline->name;
