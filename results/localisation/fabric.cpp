@@ -126,8 +126,7 @@ class FabricSearch {
   }
 
   // A lossy uplink leaves a transfer any rate at all, and some of those fit a steady fault of a sound part.
-  // So
-  // a cause must stand without the trials that may have met it.
+  // So a cause must stand without the trials that may have met it.
   void discount_erratic_uplinks(const FabricSuspects& suspects) {
     constexpr std::size_t most_tried = 4;
     std::vector<std::size_t> erratic = suspects.erratic_uplinks(std::vector<bool>(explained_.size()));

@@ -135,9 +135,11 @@ void FabricEvidence::trace_round(topology::Paths& paths, std::span<const std::si
       passage.design_rate =
           std::min({passage.design_rate, limit, segment.cables.size() > 1 ? of_one_cable : limit});
       const auto known = std::ranges::find(passage.crossings, hop.segment, &Crossing::segment);
+      const auto way = static_cast<Ways>(1U << hop.lane() % 2);
       if (known == passage.crossings.end()) {
-        passage.crossings.push_back({hop.segment, static_cast<float>(limit)});
+        passage.crossings.push_back({hop.segment, static_cast<float>(limit), way});
       } else {
+        known->ways |= way;
         known->limit = std::min(known->limit, static_cast<float>(limit));
       }
     }

@@ -17,9 +17,14 @@ inline constexpr double beyond_noise = 4.5;
 // As a deficit: two fifths of the rate.
 inline constexpr double beyond_any_noise = 0.9;
 
+// The directions in which a trial crosses a segment: a bit for each of its two lanes.
+using Ways = std::uint8_t;
+inline constexpr Ways up_and_down = 0b11;
+
 struct Crossing {
   int segment = 0;
   float limit = 0;  // The trial's share of the segment, in units of the fastest adapter.
+  Ways ways = 0;
 };
 
 // What a trial met on its way, and what is normal for it.

@@ -1,6 +1,7 @@
 // How well a part of a fabric explains the trials that nothing else has. Gains are as in fit.hpp.
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "results/localisation/fabric_suspects.hpp"
 
@@ -97,6 +98,27 @@ Fit FabricSuspects::fit_steady(const Suspect& suspect, const std::vector<bool>& 
   return best;
 }
 
+// A cable between switches may drop packets in one direction only, and TCP gets past that at times. So of the
+// `normal` trials only those speak against it that went the way of all the `odd` ones, between a pair that
+// never crawled.
+std::size_t FabricSuspects::pairs_spared(const Suspect& cable, const Positions& odd,
+                                         std::span<const Member> normal) const {
+  std::set<topology::AdapterPair> crawled;
+  Ways common = up_and_down;
+  for (const Member member : cable.members) {
+    if (!std::ranges::binary_search(odd, member.position)) continue;
+    crawled.insert(evidence_.passages[member.position].pair);
+    common &= member.ways;
+  }
+  const auto spared_along = [&](Ways ways) -> std::size_t {
+    return std::ranges::count_if(normal, [&](Member member) {
+      return (member.ways & ways) != 0 && !crawled.contains(evidence_.passages[member.position].pair);
+    });
+  };
+  return common == up_and_down ? std::min(spared_along(0b01), spared_along(0b10))
+                               : spared_along(common == 0 ? up_and_down : common);
+}
+
 // One of the cables or switches among which a hidden route chooses is at fault, and some pairs meet it. Or a
 // cable that is surely crossed drops packets, which most transfers suffer from, though not each.
 Fit FabricSuspects::fit_partial(const Suspect& suspect, const std::vector<bool>& taken) const {
@@ -119,14 +141,17 @@ Fit FabricSuspects::fit_partial(const Suspect& suspect, const std::vector<bool>&
   if (fit.explained.empty()) return {};
   // Only a trial in which it would have shown speaks against it.
   const double typical = median(std::move(deficits));
-  const auto normal = static_cast<double>(std::ranges::count_if(suspect.members, [&](Member member) {
+  std::vector<Member> unharmed;
+  std::ranges::copy_if(suspect.members, std::back_inserter(unharmed), [&](Member member) {
     const Passage& passage = evidence_.passages[member.position];
     const double deficit = evidence_.observations[member.position].deficit;
     const bool has_only_collided = is_hidden && !passage.stands_out && deficit < typical / 3;
     return member.is_hidden == is_hidden && !passage.is_repeat &&
            (deficit < passage.least_deficit || has_only_collided) &&
            (!passage.is_contended || typical > passage.bad_luck + beyond_any_noise / 2);
-  }));
+  });
+  const auto normal =
+      static_cast<double>(explained_ ? unharmed.size() : pairs_spared(suspect, fit.explained, unharmed));
   if (!is_hidden && (odd < least_odd_pairs_of_a_cable || odd < normal)) return {};
   fit.share = std::clamp(std::max(odd, 1.0) / (std::max(odd, 1.0) + normal),
                          is_hidden ? 1 / static_cast<double>(suspect.choices) : 0, 0.9);

@@ -70,6 +70,7 @@ void FabricSuspects::add_members(std::uint32_t position) {
       member.headroom = std::min(member.headroom, headroom);
       member.headroom_by_share = std::min(member.headroom_by_share, by_share);
       member.is_firm |= is_firm;
+      member.ways |= crossing.ways;
       if (!segment.is_hidden || suspect.site.kind == FabricSite::whole_switch) continue;
       member.is_hidden = true;
       suspect.choices =

@@ -54,6 +54,7 @@ class FabricSuspects final : public Lineup {
     float headroom_by_share;
     bool is_firm = false;  // Those two are the same.
     bool is_hidden = false;
+    Ways ways = 0;
   };
   struct Suspect {
     FabricSite site;
@@ -68,6 +69,8 @@ class FabricSuspects final : public Lineup {
   [[nodiscard]] double relief_in(std::span<const Member> round, double loss) const;
   [[nodiscard]] Fit fit_loss(const Suspect& suspect, double loss, const std::vector<bool>& taken) const;
   [[nodiscard]] Fit fit_steady(const Suspect& suspect, const std::vector<bool>& taken) const;
+  [[nodiscard]] std::size_t pairs_spared(const Suspect& cable, const Positions& odd,
+                                         std::span<const Member> normal) const;
   [[nodiscard]] Fit fit_partial(const Suspect& suspect, const std::vector<bool>& taken) const;
 
   const topology::Paths& paths_;

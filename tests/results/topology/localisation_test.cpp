@@ -106,8 +106,7 @@ TEST(Fabrics, CollisionsOnHashedRoutesAreNoFault) {
   }
 }
 
-std::vector<localisation::FabricTrial> trials_in(std::istream& run) {
-  constexpr int first_retest = 14;
+std::vector<localisation::FabricTrial> trials_in(std::istream& run, int first_retest) {
   std::vector<localisation::FabricTrial> trials;
   int round = 0;
   int one = 0;
@@ -118,26 +117,41 @@ std::vector<localisation::FabricTrial> trials_in(std::istream& run) {
   return trials;
 }
 
-TEST(Fabrics, TcpOverHashedRoutesNamesThePlantedPartAndNoOther) {
-  const Fabric fabric({.hosts = 8, .hosts_on_a_leaf = 2, .uplinks = 2, .routes = Routes::hashed});
-  const std::map<std::string, std::vector<localisation::FabricPart>> parts{
-      {"lossy-uplink", {{Scope::cable, fabric.uplink(2, 0)}, {Scope::cable, fabric.uplink(2, 1)}}},
-      {"slow-uplinks", {{Scope::switch_, fabric.leaf(1), true}}},
-      {"slow-cable", {{Scope::cable, 2}}}};
+using PartsByFault = std::map<std::string, std::vector<localisation::FabricPart>>;
+
+// Returns how many runs the file has.
+int expect_named_in(const std::string& captured, int first_retest, const Fabric& fabric,
+                    const PartsByFault& parts) {
   const topology::Graph graph(fabric.map);
   topology::Paths paths(graph);
-  std::ifstream file(std::filesystem::path(__FILE__).parent_path() / "captured/ecmp_rates.txt");
+  std::ifstream file(std::filesystem::path(__FILE__).parent_path() / "captured" / captured);
   int runs = 0;
   for (std::string line; std::getline(file, line);) {
     std::istringstream run(line);
     std::string fault;
     if (run >> fault; fault == "#") continue;
-    EXPECT_THAT(localisation::localise_in_fabric(paths, trials_in(run), 0.35),
+    EXPECT_THAT(localisation::localise_in_fabric(paths, trials_in(run, first_retest), 0.35),
                 ElementsAre(::testing::Field(&localisation::FabricCause::candidates, parts.at(fault))))
         << "run " << runs + 1;
     ++runs;
   }
-  EXPECT_EQ(runs, 30);
+  return runs;
+}
+
+TEST(Fabrics, TcpOverHashedRoutesNamesThePlantedPartAndNoOther) {
+  const Fabric fabric({.hosts = 8, .hosts_on_a_leaf = 2, .uplinks = 2, .routes = Routes::hashed});
+  const PartsByFault parts{
+      {"lossy-uplink", {{Scope::cable, fabric.uplink(2, 0)}, {Scope::cable, fabric.uplink(2, 1)}}},
+      {"slow-uplinks", {{Scope::switch_, fabric.leaf(1), true}}},
+      {"slow-cable", {{Scope::cable, 2}}}};
+  EXPECT_EQ(expect_named_in("ecmp_rates.txt", 14, fabric, parts), 30);
+}
+
+TEST(Fabrics, AnUplinkThatDropsPacketsOneWayIsNamedThoughTcpGetsThroughAtTimes) {
+  const Fabric fabric({.hosts = 8, .hosts_on_a_leaf = 2, .uplinks = 2, .routes = Routes::fixed});
+  EXPECT_EQ(expect_named_in("fixed_rates.txt", 9, fabric,
+                            {{"lossy-uplink", {{Scope::cable, fabric.uplink(2, 1)}}}}),
+            16);
 }
 
 // One of a pod's two spines costs each of its leaves 11%, and the noise is 10%.
