@@ -16,9 +16,10 @@ class Merger {
 
   void merge() {
     for (auto& one : found_) prefer_cable_to_its_bundle(one.cause);
-    for (const auto step : {&Merger::hand_failures_to_what_fails, &Merger::absorb_runs_of_bad_luck,
-                            &Merger::absorb_parts_of_a_part, &Merger::merge_leaves_of_a_pod,
-                            &Merger::drop_leaves_like_their_pod, &Merger::merge_rails}) {
+    for (const auto step :
+         {&Merger::hand_failures_to_what_fails, &Merger::absorb_runs_of_bad_luck,
+          &Merger::absorb_parts_of_a_part, &Merger::absorb_crawls_of_a_cable, &Merger::merge_leaves_of_a_pod,
+          &Merger::drop_leaves_like_their_pod, &Merger::merge_rails}) {
       (this->*step)();
       std::erase_if(found_, [](const FabricExplanation& one) { return one.explained.empty(); });
     }
@@ -107,6 +108,20 @@ class Merger {
             std::ranges::none_of(one.cause.candidates, is_within))
           continue;
         absorb(whole, one);
+      }
+    }
+  }
+
+  // A lossy cable halves some rates and cuts others to a tenth. Those are no second fault if it may be their
+  // cause.
+  void absorb_crawls_of_a_cable() {
+    for (auto& cable : found_) {
+      const std::vector<FabricPart>& named = cable.cause.candidates;
+      if (named.size() != 1 || named[0].scope != Scope::cable || cable.explained.empty()) continue;
+      for (auto& one : found_) {
+        if (&one != &cable && one.cause.is_partial && !mostly_fails(one) &&
+            std::ranges::count(one.cause.candidates, named[0]) > 0)
+          absorb(cable, one);
       }
     }
   }
