@@ -56,6 +56,9 @@ class FabricEvidence {
   // sound fabric, which shows once those are left out that are slow, and `not_by_hashing`.
   void grade_again(std::vector<bool> explained, std::vector<bool> not_by_hashing);
 
+  // The deficit below which a cause is not worth a word, however little noise there is.
+  [[nodiscard]] double least_reported() const { return least_deficit_; }
+
   // In the same order, that of the trials that have a path and a result.
   GradedTrials observations;
   std::vector<Passage> passages;

@@ -65,6 +65,11 @@ Fit FabricSuspects::fit_loss(const Suspect& suspect, double loss, const std::vec
   if (predicted == 0 || fit.gain < 0 ||
       static_cast<double>(contradictions) > tolerated_contradictions * static_cast<double>(predicted))
     return {};
+  // Sound transfers over TCP run at either of two rates, and the slower half must not carry a cause.
+  const auto is_slow = [&](auto position) {
+    return evidence_.observations[position].deficit >= evidence_.least_reported();
+  };
+  if (2 * std::ranges::count_if(fit.explained, is_slow) < std::ssize(fit.explained)) return {};
   fit.gain += beyond_headroom;
   return fit;
 }
@@ -192,8 +197,12 @@ Fit FabricSuspects::fit(std::size_t suspect, const std::vector<bool>& taken) con
   // Only at a host may a lossy cable be mistaken for a fault among hidden routes.
   const bool is_cable = own.choices == 1 && own.site.kind == FabricSite::cable;
   const bool is_at_host = is_cable && graph_.level(graph_.lower_end(own.site.number)) == 0;
-  if (explained_ ? own.choices > 1 || is_at_host : best.gain == 0 && is_cable && !is_at_host)
-    best = fit_partial(own, taken);
+  if (explained_ ? own.choices > 1 || is_at_host : is_cable && !is_at_host) {
+    // Some one loss may fit a few of a lossy cable's trials. A steady fault's own loss fits them all.
+    constexpr double far_better = 1.5;
+    if (Fit partial = fit_partial(own, taken); best.gain == 0 || partial.gain > far_better * best.gain)
+      best = std::move(partial);
+  }
   best.net_gain = best.gain - charge_;
   return best;
 }

@@ -177,18 +177,18 @@ TEST_F(OnLeavesAndSpines, TriageNamesTheCableAndKeepsTheMap) {
   network({"up", "2", "1", "fixed"});
   // Far below what busy processors can send, so that only the cables set the rates.
   for (const char* leaf : {"leaf1", "leaf2"}) {
-    for (const char* port : {"swp1", "swp2", "up1"}) network({"rate", leaf, port, "200mbit"});
+    for (const char* port : {"swp1", "swp2", "up1"}) network({"rate", leaf, port, "600mbit"});
   }
-  network({"rate", "node03", "eth1", "30mbit"});
+  network({"rate", "node03", "eth1", "100mbit"});
   const Result result = mndiag(
       {"triage", "--hostList", "node[01-04]", "--backend", "cpu", "--json", "--topology", "cables.csv", "-p",
-       "max_bytes=64K;fabric.buffer_size=256K;mnnvbandwidth.bufferSize=1", "--archive", "triage.tar.gz"});
+       "max_bytes=64K;fabric.buffer_size=1M;mnnvbandwidth.bufferSize=1", "--archive", "triage.tar.gz"});
   EXPECT_EQ(result.json["first_bad_layer"], "transport") << result;
   EXPECT_THAT(parts_named(result), Contains("slow-transfer cable: node03 eth1, cable to leaf2 port swp1"));
   EXPECT_THAT(on("head", "tar -xOzf /home/labuser/triage.tar.gz --wildcards '*/given/*topology.csv'"),
               HasSubstr("node03,eth1,leaf2,swp1"));
   EXPECT_THAT(on("head", "tar -xOzf /home/labuser/triage.tar.gz --wildcards '*/runs/*/result.json'"),
-              ::testing::AllOf(HasSubstr(R"("fabric.buffer_size": 262144)"),
+              ::testing::AllOf(HasSubstr(R"("fabric.buffer_size": 1048576)"),
                                HasSubstr(R"("mnnvbandwidth.bufferSize": 1,)")));
 }
 
