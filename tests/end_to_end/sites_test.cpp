@@ -76,7 +76,9 @@ TEST_F(Sites, MpiStaysOnTcpUnlessTheUserChoseOtherwise) {
        "mkdir /run/mpi; cp -r /etc/openmpi/. /run/mpi; echo 'pml = ucx' >/run/mpi/openmpi-mca-params.conf; "
        "mount --bind /run/mpi /etc/openmpi");
   }
-  const Arguments arguments = with(cpu_run("node[01-02]"), {"--env", "UCX_NET_DEVICES=mlx5_9:1"});
+  // UCX's memory hooks patch mmap, which crashes a rank that has a sanitizer's.
+  const Arguments arguments =
+      with(cpu_run("node[01-02]"), {"--env", "UCX_NET_DEVICES=mlx5_9:1", "--env", "UCX_MEM_EVENTS=no"});
   const Result run = mndiag(arguments);
   EXPECT_EQ(run.json["status"], "Pass") << run;
   EXPECT_EQ(mndiag(arguments, {"OMPI_MCA_pml=ucx"}).status, 15);
