@@ -175,20 +175,24 @@ TEST_F(OnLeavesAndSpines, QualifyNamesTheLeafAndFailsNoHostBehindIt) {
 TEST_F(OnLeavesAndSpines, TriageNamesTheCableAndKeepsTheMap) {
   start_hosts(4);
   network({"up", "2", "1", "fixed"});
-  // Far below what busy processors can send, so that only the cables set the rates.
-  for (const char* leaf : {"leaf1", "leaf2"}) {
-    for (const char* port : {"swp1", "swp2", "up1"}) network({"rate", leaf, port, "600mbit"});
-  }
-  network({"rate", "node03", "eth1", "100mbit"});
-  const Result result = mndiag(
+  network({"rate", "node03", "eth1", "8mbit"});
+  Running running = start_mndiag(
       {"triage", "--hostList", "node[01-04]", "--backend", "cpu", "--json", "--topology", "cables.csv", "-p",
-       "max_bytes=64K;fabric.buffer_size=1M;mnnvbandwidth.bufferSize=1", "--archive", "triage.tar.gz"});
+       "max_bytes=64K;fabric.buffer_size=128K;mnnvbandwidth.bufferSize=1", "--archive", "triage.tar.gz"});
+  // Only rates this low are steady on busy processors, but the next step would take minutes at them.
+  eventually("the map's transfers have ended", [&] {
+    return !on("head", "find /home/labuser/.local/state -name result.json 2>/dev/null || :").empty();
+  });
+  for (const char* leaf : {"leaf1", "leaf2"}) {
+    for (const char* port : {"swp1", "swp2", "up1"}) network({"rate", leaf, port, "10gbit"});
+  }
+  const Result result = finish(running);
   EXPECT_EQ(result.json["first_bad_layer"], "transport") << result;
   EXPECT_THAT(parts_named(result), Contains("slow-transfer cable: node03 eth1, cable to leaf2 port swp1"));
   EXPECT_THAT(on("head", "tar -xOzf /home/labuser/triage.tar.gz --wildcards '*/given/*topology.csv'"),
               HasSubstr("node03,eth1,leaf2,swp1"));
   EXPECT_THAT(on("head", "tar -xOzf /home/labuser/triage.tar.gz --wildcards '*/runs/*/result.json'"),
-              ::testing::AllOf(HasSubstr(R"("fabric.buffer_size": 1048576)"),
+              ::testing::AllOf(HasSubstr(R"("fabric.buffer_size": 131072)"),
                                HasSubstr(R"("mnnvbandwidth.bufferSize": 1,)")));
 }
 
