@@ -14,6 +14,7 @@ namespace {
 std::vector<float> product_of(const workload::GemmInputs& inputs) {
   const auto [m, n, k] = inputs.shape;
   std::vector<float> c(static_cast<std::size_t>(m) * n);
+  openblas_set_num_threads(1);  // As in a rank. ThreadSanitizer cannot see how OpenBLAS's threads take turns.
   cblas_sgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, inputs.a.data(), m, inputs.b.data(), k,
               0, c.data(), m);
   return c;
