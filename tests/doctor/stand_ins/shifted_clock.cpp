@@ -19,10 +19,12 @@ long read_shift() {
   return has_text ? std::strtol(text.data(), nullptr, 10) : 0;
 }
 
+// Not on first use: ThreadSanitizer asks for the time from inside the calls that read the file.
+const long shift = read_shift();
+
 }  // namespace
 
 extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
-  static const long shift = read_shift();
   const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock, time));
   if (clock == CLOCK_REALTIME) time->tv_sec += shift;
   return result;
