@@ -16,10 +16,10 @@ class Merger {
 
   void merge() {
     for (auto& one : found_) prefer_cable_to_its_bundle(one.cause);
-    for (const auto step :
-         {&Merger::hand_failures_to_what_fails, &Merger::absorb_runs_of_bad_luck,
-          &Merger::absorb_parts_of_a_part, &Merger::absorb_crawls_of_a_cable, &Merger::merge_leaves_of_a_pod,
-          &Merger::drop_leaves_like_their_pod, &Merger::merge_rails}) {
+    for (const auto step : {&Merger::hand_failures_to_what_fails, &Merger::absorb_runs_of_bad_luck,
+                            &Merger::absorb_parts_of_a_part, &Merger::absorb_crawls_of_a_cable,
+                            &Merger::drop_crowding_beside_the_dead, &Merger::merge_leaves_of_a_pod,
+                            &Merger::drop_leaves_like_their_pod, &Merger::merge_rails}) {
       (this->*step)();
       std::erase_if(found_, [](const FabricExplanation& one) { return one.explained.empty(); });
     }
@@ -122,6 +122,18 @@ class Merger {
         if (&one != &cable && one.cause.is_partial && !mostly_fails(one) &&
             std::ranges::count(one.cause.candidates, named[0]) > 0)
           absorb(cable, one);
+      }
+    }
+  }
+
+  // The transfers that hashing keeps off a dead part crowd the rest of its set.
+  void drop_crowding_beside_the_dead() {
+    for (const auto& dead : found_) {
+      if (!mostly_fails(dead)) continue;
+      for (auto& one : found_) {
+        if (one.cause.candidates == dead.cause.candidates &&
+            std::ranges::none_of(one.explained, [&](auto position) { return has_failed(position); }))
+          one.explained.clear();
       }
     }
   }

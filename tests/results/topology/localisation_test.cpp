@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "results/localisation/fabric_merging.hpp"
 #include "results/rendering/page.hpp"
 #include "results/topology/cable_checks.hpp"
 #include "results/verdicts/judge.hpp"
@@ -152,6 +153,30 @@ TEST(Fabrics, AnUplinkThatDropsPacketsOneWayIsNamedThoughTcpGetsThroughAtTimes) 
   EXPECT_EQ(expect_named_in("fixed_rates.txt", 9, fabric,
                             {{"lossy-uplink", {{Scope::cable, fabric.uplink(2, 1)}}}}),
             16);
+}
+
+TEST(Fabrics, SlownessAmongTheSpinesOfWhichOneIsDeadIsNoSecondCause) {
+  Fabric fabric({.hosts = 8, .hosts_on_a_leaf = 2, .uplinks = 2, .routes = Routes::hashed});
+  fabric.plant({{Scope::switch_, fabric.spine(0, 1)}, 0});
+  const topology::Graph graph(fabric.map);
+  topology::Paths paths(graph);
+  std::vector<localisation::FabricTrial> trials;
+  for (int number = 0; const auto& round : topology::plan_rounds(paths, {{0, 1, 2, 3, 4, 5, 6, 7}}))
+    fabric.run(round, number++, false, trials);
+  const localisation::FabricEvidence evidence(paths, trials, 0.35);
+  localisation::FabricExplanation slow{
+      .cause = {.candidates = {{Scope::switch_, fabric.spine(0, 0)}, {Scope::switch_, fabric.spine(0, 1)}}}};
+  localisation::FabricExplanation dead = slow;
+  dead.cause.is_partial = true;
+  for (std::uint32_t position = 0; position < evidence.passages.size(); ++position) {
+    if (evidence.passages[position].level > 1)
+      (trials[evidence.observations[position].trial].failed ? dead : slow).explained.push_back(position);
+  }
+  ASSERT_THAT(slow.explained, ::testing::Not(IsEmpty()));
+  std::vector found{slow, dead};
+  localisation::merge_explanations(graph, localisation::FabricSuspects(paths, evidence, 0), evidence, found);
+  ASSERT_THAT(found, SizeIs(1));
+  EXPECT_EQ(found[0].explained, dead.explained);
 }
 
 // One of a pod's two spines costs each of its leaves 11%, and the noise is 10%.
