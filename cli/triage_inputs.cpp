@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "orchestrator/operations/triage/saved_output.hpp"
 #include "results/model/text.hpp"

@@ -9,6 +9,7 @@
 #include "orchestrator/run/mca_settings.hpp"
 #include "orchestrator/run/preparation.hpp"
 #include "orchestrator/system/machine.hpp"
+#include "orchestrator/system/subprocess.hpp"
 #include "workloads/catalogue/parameters.hpp"
 
 namespace mndiag::run {

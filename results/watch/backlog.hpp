@@ -1,6 +1,8 @@
 // Nobody saw when the lines came that a log held before the watch began, but the job's rhythm is in them.
 #pragma once
 
+#include <vector>
+
 #include "results/watch/log_text.hpp"
 #include "results/watch/step_lines.hpp"
 

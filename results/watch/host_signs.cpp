@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "results/checks/checks.hpp"
 #include "results/model/text.hpp"

@@ -1,6 +1,7 @@
 #include "results/watch/job_progress.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace mndiag::watch {
 

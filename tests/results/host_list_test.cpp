@@ -8,6 +8,7 @@
 
 #include "orchestrator/system/machine.hpp"
 #include "results/model/ranges.hpp"
+#include "results/model/vocabulary.hpp"
 #include "tests/results/seeded.hpp"
 #include "tests/results/usage_error.hpp"
 

@@ -1,4 +1,5 @@
 // What NCCL chooses, logs and takes its time over.
+#include "results/model/text.hpp"
 #include "tests/simulated_gpu/simulated_cluster.hpp"
 
 namespace mndiag::test {

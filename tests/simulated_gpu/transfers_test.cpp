@@ -1,5 +1,6 @@
 #include <set>
 
+#include "results/model/text.hpp"
 #include "tests/simulated_gpu/simulated_cluster.hpp"
 
 namespace mndiag::test {

@@ -1,3 +1,4 @@
+#include "results/model/text.hpp"
 #include "tests/cluster/slurm_cluster.hpp"
 #include "tests/end_to_end/cpu_runs.hpp"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "orchestrator/operations/serve/socket_file.hpp"
 #include "orchestrator/system/event_loop.hpp"

@@ -8,6 +8,7 @@
 #include "orchestrator/operations/watch/event_hook.hpp"
 #include "orchestrator/operations/watch/host_poller.hpp"
 #include "orchestrator/operations/watch/job_poller.hpp"
+#include "orchestrator/operations/watch/log_follower.hpp"
 #include "orchestrator/run/head.hpp"
 #include "orchestrator/system/machine.hpp"
 #include "orchestrator/system/signals.hpp"

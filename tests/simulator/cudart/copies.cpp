@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "simulator/core/address_space.hpp"
+#include "simulator/core/faults.hpp"
 #include "simulator/cudart/call.hpp"
 
 namespace mndiag::simulator {
