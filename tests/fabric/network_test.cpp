@@ -27,8 +27,12 @@ class OnLeavesAndSpines : public OnCluster {
                  which + " drop"});
   }
 
-  Result run(const Arguments& more = {}) {
-    return mndiag(with(fabric_run("node[01-08]", "cables.csv"), more));
+  Result run(const Arguments& more = {}) { return mndiag(with(run_by("cables.csv"), more)); }
+
+  // Several of these transfers fit in a sample at 8 Mbit/s. The rate of a single one wanders by a factor of
+  // two.
+  static Arguments run_by(const std::string& map) {
+    return with(fabric_run("node[01-08]", map), {"-p", "buffer_size=32K;iterations=16"});
   }
 };
 
@@ -123,8 +127,7 @@ TEST_F(OnLeavesAndSpines, SlurmsMapARackFileAndAMinimumNameTheLeafToo) {
   }
   write(home() / "topology.conf", tree);
   write(home() / "racks", racks);
-  for (const Arguments& arguments : {fabric_run("node[01-08]", "topology.conf"),
-                                     with(fabric_run("node[01-08]", ""), {"--racks", "racks"})}) {
+  for (const Arguments& arguments : {run_by("topology.conf"), with(run_by(""), {"--racks", "racks"})}) {
     const Result result = mndiag(arguments);
     EXPECT_THAT(parts_named(result), ElementsAre("slow-transfer switch: leaf2")) << result;
     EXPECT_EQ(result.json["status"], "Pass");
@@ -162,7 +165,7 @@ TEST_F(OnLeavesAndSpines, QualifyNamesTheLeafAndFailsNoHostBehindIt) {
                          "--json",     "--topology",  "cables.csv"};
   const Result qualified =
       mndiag(with({"qualify", "--level", "quick", "--tolerate", "slow-compute", "-p",
-                   "fabric.buffer_size=128K;fabric.iterations=4;memory.size=8M;bufferSize=1;max_bytes=64K"},
+                   "fabric.buffer_size=32K;fabric.iterations=16;memory.size=8M;bufferSize=1;max_bytes=64K"},
                   common));
   EXPECT_THAT(parts_named(qualified), Contains("slow-transfer switch: leaf2")) << qualified;
   for (const auto& host : qualified.json["hosts"]) {
@@ -178,7 +181,7 @@ TEST_F(OnLeavesAndSpines, TriageNamesTheCableAndKeepsTheMap) {
   network({"rate", "node03", "eth1", "8mbit"});
   Running running = start_mndiag(
       {"triage", "--hostList", "node[01-04]", "--backend", "cpu", "--json", "--topology", "cables.csv", "-p",
-       "max_bytes=64K;fabric.buffer_size=128K;mnnvbandwidth.bufferSize=1", "--archive", "triage.tar.gz"});
+       "max_bytes=64K;fabric.buffer_size=32K;mnnvbandwidth.bufferSize=1", "--archive", "triage.tar.gz"});
   // Only rates this low are steady on busy processors, but the next step would take minutes at them.
   eventually("the map's transfers have ended", [&] {
     return !on("head", "find /home/labuser/.local/state -name result.json 2>/dev/null || :").empty();
@@ -192,7 +195,7 @@ TEST_F(OnLeavesAndSpines, TriageNamesTheCableAndKeepsTheMap) {
   EXPECT_THAT(on("head", "tar -xOzf /home/labuser/triage.tar.gz --wildcards '*/given/*topology.csv'"),
               HasSubstr("node03,eth1,leaf2,swp1"));
   EXPECT_THAT(on("head", "tar -xOzf /home/labuser/triage.tar.gz --wildcards '*/runs/*/result.json'"),
-              ::testing::AllOf(HasSubstr(R"("fabric.buffer_size": 131072)"),
+              ::testing::AllOf(HasSubstr(R"("fabric.buffer_size": 32768)"),
                                HasSubstr(R"("mnnvbandwidth.bufferSize": 1,)")));
 }
 
