@@ -29,7 +29,8 @@ function(mndiag_tests name)
 endfunction()
 
 mndiag_tests(unit_tests LABEL unit FOLDERS results results/localisation results/topology kernels workloads orchestrator
-  USES mndiag_operations mndiag_agent mndiag_mnubergemm mndiag_compute mndiag_memory rapidcheck)
+  USES mndiag_operations mndiag_agent mndiag_mnubergemm mndiag_compute mndiag_memory mndiag_transfers mndiag_cpu
+  rapidcheck)
 
 function(mndiag_localisation_benchmark name generator)
   add_executable(${name} "${PROJECT_SOURCE_DIR}/scripts/benchmarks/${name}/main.cpp" ${generator})

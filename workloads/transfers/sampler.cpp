@@ -50,9 +50,14 @@ void Sampler::measure(Exercise& exercise, const Orders& orders) {
     exercise.conclude(sample, iterations, *times);
     if (sample++ > 0 || orders.iterations == 1) continue;
     const double fitting = longest_sample_seconds / std::max({times->copy, times->messages, 1e-9});
-    const auto wanted = static_cast<std::int64_t>(std::clamp<double>(fitting, 1, orders.iterations));
-    iterations = static_cast<int>(bench_.rank.meet({.vote = wanted}).lowest_vote);
+    iterations = fewest_in(orders.group, static_cast<int>(std::clamp<double>(fitting, 1, orders.iterations)));
   }
+}
+
+int Sampler::fewest_in(const std::vector<int>& group, int iterations) {
+  const Outcome outcome = bench_.rank.meet({.offer = std::to_string(iterations), .wanted = group});
+  for (const auto& offer : outcome.offers) iterations = std::min(iterations, std::stoi(offer));
+  return iterations;
 }
 
 std::optional<Exercise::Times> Sampler::take_sample(Exercise& exercise, int iterations, bool keep_busy) {

@@ -14,6 +14,9 @@ class Sampler {
   void measure(Exercise& exercise, const Orders& orders);
 
  private:
+  // Ranks that share a communicator or a multicast object must repeat alike. The round's others keep their
+  // own counts, since short samples are noisy, and noise among the healthy pairs would hide the slow one.
+  int fewest_in(const std::vector<int>& group, int iterations);
   // Empty if some rank's gate gave up, which spoils the sample for all.
   std::optional<Exercise::Times> take_sample(Exercise& exercise, int iterations, bool keep_busy);
   void start_together(Exercise& exercise, int iterations);
