@@ -154,7 +154,8 @@ std::vector<Pool> pools_of(const Grouping& request, Plan plan) {
   std::vector<Pool> pools;
   for (auto& [place, pool] : by_place) {
     const std::size_t natural = place.empty() ? default_group_size : pool.hosts.size();
-    pool.group_size = std::min(pool.hosts.size(), request.group_size > 0 ? request.group_size : natural);
+    const std::size_t wanted = request.group_size > 0 ? request.group_size : natural;
+    pool.group_size = std::min({pool.hosts.size(), wanted, request.most_hosts});
     pools.push_back(std::move(pool));
   }
   return pools;
@@ -185,6 +186,14 @@ Census take_census(const Grouping& request, const std::vector<checks::SurveyedHo
   }
   std::ranges::transform(problems, std::back_inserter(census.set_aside), set_aside_for);
   note_unknown_racks(request, std::move(all_fit), census);
+  const auto is_at_limit = [&](const Pool& pool) {
+    return pool.group_size == request.most_hosts && pool.hosts.size() > pool.group_size;
+  };
+  if (std::ranges::any_of(census.pools, is_at_limit)) {
+    census.notices.push_back(fmt::format(
+        "A group has at most {} node(s), as --max-nodes allows. The links between groups are not tested.",
+        request.most_hosts));
+  }
   return census;
 }
 

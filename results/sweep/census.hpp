@@ -1,6 +1,8 @@
 // Which hosts of a sweep can be tested, and which belong together, judged from their inventories.
 #pragma once
 
+#include <limits>
+
 #include "results/checks/fitness.hpp"
 #include "results/rendering/sweep_report.hpp"
 
@@ -15,7 +17,8 @@ struct Grouping {
   Dictionary racks;
   checks::Expectations expect;
   Criteria criteria;
-  Dictionary leaves;  // By host, in lower case.
+  Dictionary leaves;                                                 // By host, in lower case.
+  std::size_t most_hosts = std::numeric_limits<std::size_t>::max();  // That the transport reaches at once.
 };
 
 // Hosts that may share a group.

@@ -213,7 +213,7 @@ END
 
 check_other_commands() {
     gives 0 '.status == "Pass"' doctor "${REACH[@]}" --backend cpu --strict
-    gives 0 '.status == "Pass"' sweep "${REACH[@]}" --backend cpu -p time_to_run=1 --max-nodes 2 --group-size 2 --strict
+    gives 0 '.status == "Pass"' sweep "${REACH[@]}" --backend cpu -p time_to_run=1 --max-nodes 2 --strict
     gives 2 '.failure.message | contains("cannot reach nodes")' status --transport kubernetes --hostList node01
     gives 2 '.failure.message | contains("at most 2 nodes")' "${REACH[@]}" --max-nodes 2
     gives 0 '.failure == null and .status != "Fail"' triage "${REACH[@]}" --backend cpu

@@ -73,6 +73,14 @@ TEST_F(SweepCensus, AHostThatDroppedOutOfItsDomainStaysWithItsChassis) {
   EXPECT_THAT(pools({.group_by = sweep::GroupBy::size, .group_size = 5}), ElementsAre("n[1-10] by 5"));
 }
 
+TEST_F(SweepCensus, NoGroupIsLargerThanTheTransportReachesAtOnce) {
+  set(1, 7, &DeviceInfo::fabric_domain, "d1");
+  EXPECT_THAT(pools({.most_hosts = 4}), ElementsAre("n[8-10] by 3", "n[1-7] by 4"));
+  EXPECT_THAT(pools({.group_size = 5, .most_hosts = 4}), ElementsAre("n[8-10] by 3", "n[1-7] by 4"));
+  EXPECT_THAT(census({.most_hosts = 4}).notices, ElementsAre(::testing::HasSubstr("at most 4 node(s)")));
+  EXPECT_THAT(census({.most_hosts = 7}).notices, ::testing::IsEmpty());
+}
+
 TEST_F(SweepCensus, RacksComeFromTheFileOrTheChassis) {
   EXPECT_THROW(census({.group_by = sweep::GroupBy::rack}), CannotProceed);
   set(1, 4, &DeviceInfo::chassis, "c1");

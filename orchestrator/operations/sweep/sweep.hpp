@@ -24,8 +24,13 @@ struct SweepRequest {
   [[nodiscard]] bool qualifies() const { return run.workload == catalogue::qualification; }
 
   [[nodiscard]] Grouping grouping() const {
-    return {group_by,   group_size,   run.racks,
-            run.expect, run.criteria, topology::leaves_by_host(run.topology)};
+    return {group_by,
+            group_size,
+            run.racks,
+            run.expect,
+            run.criteria,
+            topology::leaves_by_host(run.topology),
+            run.access.most_hosts_at_once()};
   }
 };
 
