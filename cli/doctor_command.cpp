@@ -12,8 +12,7 @@ namespace {
 class DoctorCommand final : public CliCommand {
   void declare(Options& options) override {
     run_.startup_timeout = 30;
-    run_.reach.declare(options);
-    run_.reach.declare_pods(options);
+    run_.reach.declare_with_pods(options);
     head_.declare(options);
     outputs_.declare(options);
     options.text("--backend", "NAME", run_.backend,

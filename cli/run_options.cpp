@@ -168,14 +168,17 @@ void HostOptions::declare(Options& options) {
 
 void HostOptions::declare_access(Options& options) {
   options.seconds("--stall-timeout", stall_timeout, "How long a rank or a host may show no progress (15)");
-  options.text("--transport", "NAME", transport, "ssh, srun, kubernetes, or auto: srun within a Slurm job");
+  options.text(
+      "--transport", "NAME", transport,
+      fmt::format("ssh, srun, {}or auto: srun within a Slurm job", may_use_pods ? "kubernetes, " : ""));
   options.text("--ssh-command", "CMD", ssh_command, "Reach the hosts with this command, such as ssh");
   options.text("--remote-prefix", "DIR", remote_prefix,
                "Where mndiag is installed on the hosts (as on the head)");
 }
 
-void HostOptions::declare_pods(Options& options) {
+void HostOptions::declare_with_pods(Options& options) {
   may_use_pods = true;
+  declare(options);
   options.text("--node-selector", "LABELS", node_selector,
                "On Kubernetes, these nodes in place of --hostList");
   options.text("--namespace", "NAME", pods.name_space, "For the agents' pods (kubectl's own)");
@@ -219,8 +222,7 @@ transport::Access HostOptions::access() const {
 }
 
 void RunOptions::declare(Options& options) {
-  reach.declare(options);
-  reach.declare_pods(options);
+  reach.declare_with_pods(options);
   options.text("-r,--run", "NAME", workload, "The workload (mnubergemm); see 'mndiag list'");
   options.repeatable("-p,--parameters", "TEST.NAME=VALUE", parameters, "Repeatable, or joined with ';'");
   options.text("--backend", "NAME", backend, "cuda (the default), or cpu to test without GPUs");

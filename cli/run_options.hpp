@@ -31,7 +31,7 @@ struct HostOptions {
   void declare(Options& options);
   // All but --hostList.
   void declare_access(Options& options);
-  void declare_pods(Options& options);
+  void declare_with_pods(Options& options);
   [[nodiscard]] bool names_hosts() const {
     return !host_lists.empty() || (!node_selector.empty() && uses_kubernetes());
   }

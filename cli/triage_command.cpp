@@ -42,8 +42,7 @@ class TriageCommand final : public CliCommand {
                                               "env",        "label",   "allow-run-as-root", "min-bandwidth",
                                               "racks",      "rails",   "state-dir",         "tolerate",
                                               "fail-on",    "topology"};
-    options_.reach.declare(options);
-    options_.reach.declare_pods(options);
+    options_.reach.declare_with_pods(options);
     Options of_a_run;
     options_.declare(of_a_run);
     for (const auto& option : of_a_run.all()) {

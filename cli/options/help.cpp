@@ -30,6 +30,7 @@ constexpr std::array purposes{
             "tolerate fail-on fail-slow min-bandwidth baseline require-path models max-clock-skew"},
     Purpose{"Time limits", "budget timeout startup-timeout stall-timeout hang-timeout pause-timeout"},
     Purpose{"Reaching the hosts", "hostEngineAddress transport ssh-command remote-prefix allow-run-as-root"},
+    Purpose{"On Kubernetes", "node-selector namespace image max-nodes pod-template"},
     Purpose{"Results", "json format output archive strict quiet verbose label state-dir"},
     Purpose{"General", "config version help"}};
 

@@ -116,6 +116,16 @@ TEST(CommandLine, OnlyWhatIsCloseIsSuggested) {
   EXPECT_THAT(mndiag_here({"attr"}).err, HasSubstr("did you mean 'attribute'"));
 }
 
+TEST(CommandLine, OnlyCommandsThatCanUseKubernetesOfferIt) {
+  for (const char* command : {"run", "doctor", "sweep", "qualify", "triage"}) {
+    EXPECT_THAT(
+        mndiag_here({"help", command}).out,
+        ::testing::AllOf(HasSubstr("srun, kubernetes"), HasSubstr("On Kubernetes:\n  --node-selector")));
+  }
+  for (const char* command : {"status", "stop", "attribute", "watch", "export"})
+    EXPECT_THAT(mndiag_here({"help", command}).out, Not(HasSubstr("kubernetes"))) << command;
+}
+
 TEST(CommandLine, EveryHelpFitsATerminalAndHasExamplesThatParse) {
   EXPECT_EQ(mndiag_here({"mndiag", "--hostList", "a", "--dry-run"}).status, 0);
   EXPECT_EQ(mndiag_here({"help"}).out, mndiag_here({"--help"}).out);
