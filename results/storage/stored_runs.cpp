@@ -128,7 +128,11 @@ std::filesystem::path find_among(const Folders& all, const std::filesystem::path
     throw_usage(fmt::format("the run {} has no result: it is still running, or was killed", quote(name)),
                 fmt::format("Its logs are in {}/runs/{}.", place, printable(name)));
   }
-  throw_usage(fmt::format("there is no run {} in {}", quote(name), place), hint);
+  if (!name.empty() && std::filesystem::exists(state_dir / "triage" / name / "result.json", ignored)) {
+    throw_usage(fmt::format("{} is a triage, not a run or a sweep", quote(name)),
+                fmt::format("Its result is in {}/triage/{}.", place, printable(name)));
+  }
+  throw_usage(fmt::format("there is no run {} in {}, and no such file", quote(name), place), hint);
 }
 
 }  // namespace

@@ -97,6 +97,10 @@ TEST_F(Stored, WhatCannotBeReadIsRefusedWithTheCause) {
     return result.json["failure"].value("message", "");
   };
   EXPECT_THAT(run({"show", "last"}).err, HasSubstr("there is no run"));
+  EXPECT_THAT(run({"repair", "--from", "events.jsonl"}).err, HasSubstr("no such file"));
+  std::filesystem::create_directories(state_ / "triage/t1");
+  storage::write_atomically(state_ / "triage/t1/result.json", "{}");
+  EXPECT_THAT(run({"show", "t1"}).err, HasSubstr("'t1' is a triage"));
   EXPECT_THAT(refusal_of("{\"format_version\": 1, \n\"comm"), HasSubstr("line 2"));
   EXPECT_THAT(refusal_of(R"({"format_version": 2})"), HasSubstr("newer mndiag"));
   EXPECT_THAT(refusal_of(R"({"format_version": 1, "command": "doctor"})"), HasSubstr("not the document of"));
