@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(mndiag VERSION 0.1.0 DESCRIPTION "A diagnostic for multi-node GPU clusters" LANGUAGES C CXX)
+project(mndiag VERSION 0.2.0 DESCRIPTION "A diagnostic for multi-node GPU clusters" LANGUAGES C CXX)
 
 option(MNDIAG_TESTS "Build the tests" OFF)
 option(MNDIAG_WERROR "Treat compiler warnings as errors" OFF)
