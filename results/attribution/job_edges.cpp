@@ -1,4 +1,6 @@
 // Step 2 among the job's own lines: cancellations, and errors in the wake of others.
+#include <re2/re2.h>
+
 #include <algorithm>
 
 #include "results/attribution/attribution_state.hpp"
@@ -21,10 +23,18 @@ const LogEvent* beginning_of(const AttributionState& state, const LogEvent& canc
   return announces ? first : &cancellation;
 }
 
+// A cancellation sends SIGTERM, and SIGKILL only once it has written its line and waited.
+bool was_killed_before(const LogEvent& trouble, const LogEvent& cancellation) {
+  static const RE2 by_sigkill(R"(: Killed|exit code 137\b)");
+  return cancellation.rule->follows == Follows::error && trouble.is_exit() &&
+         trouble.event->source == cancellation.event->source && trouble.is_above(cancellation) &&
+         RE2::PartialMatch(trouble.event->text, by_sigkill);
+}
+
 // Signals arrive before the scheduler's line does, so being above it is not always enough.
 bool came_first(const AttemptTimes& times, const LogEvent& trouble, const LogEvent& cancellation,
                 const LogEvent& beginning) {
-  if (trouble.rule->follows == Follows::signal) return false;
+  if (trouble.rule->follows == Follows::signal) return was_killed_before(trouble, cancellation);
   if (trouble.when.surely_precedes(beginning.when)) return true;
   if (trouble.is_cause() && trouble.rule->domain == "host" && trouble.rule->sub_domain == "hardware")
     return true;  // Slurm then requeues.
