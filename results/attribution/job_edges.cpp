@@ -1,6 +1,4 @@
 // Step 2 among the job's own lines: cancellations, and errors in the wake of others.
-#include <re2/re2.h>
-
 #include <algorithm>
 
 #include "results/attribution/attribution_state.hpp"
@@ -23,18 +21,23 @@ const LogEvent* beginning_of(const AttributionState& state, const LogEvent& canc
   return announces ? first : &cancellation;
 }
 
-// A cancellation sends SIGTERM, and SIGKILL only once it has written its line and waited.
-bool was_killed_before(const LogEvent& trouble, const LogEvent& cancellation) {
-  static const RE2 by_sigkill(R"(: Killed|exit code 137\b)");
-  return cancellation.rule->follows == Follows::error && trouble.is_exit() &&
-         trouble.event->source == cancellation.event->source && trouble.is_above(cancellation) &&
-         RE2::PartialMatch(trouble.event->text, by_sigkill);
+// The task that SIGKILL ended before a plain cancellation, if the log shows no sign of a signal above it. A
+// job's cancellation begins with SIGTERM, and srun reports a step's before the tasks have ended.
+const LogEvent* killed_before(const AttributionState& state, const LogEvent& cancellation) {
+  if (cancellation.rule->follows != Follows::error) return nullptr;
+  const LogEvent* first = nullptr;
+  for (const LogEvent& logged : state.log_events) {
+    if (logged.counts() && logged.rule->follows == Follows::signal &&
+        logged.is_above(first != nullptr ? *first : cancellation))
+      first = &logged;
+  }
+  return first != nullptr && first->event->by_sigkill ? first : nullptr;
 }
 
 // Signals arrive before the scheduler's line does, so being above it is not always enough.
 bool came_first(const AttemptTimes& times, const LogEvent& trouble, const LogEvent& cancellation,
                 const LogEvent& beginning) {
-  if (trouble.rule->follows == Follows::signal) return was_killed_before(trouble, cancellation);
+  if (trouble.rule->follows == Follows::signal) return false;
   if (trouble.when.surely_precedes(beginning.when)) return true;
   if (trouble.is_cause() && trouble.rule->domain == "host" && trouble.rule->sub_domain == "hardware")
     return true;  // Slurm then requeues.
@@ -68,8 +71,9 @@ void weigh_cancellations(AttributionState& state) {
         !seen.emplace(logged.rule, logged.event->source).second)
       continue;
     const LogEvent& beginning = *beginning_of(state, logged);
+    const LogEvent* killed = killed_before(state, logged);
     for (const LogEvent& other : state.log_events) {
-      if (is_trouble(other) && came_first(state.times, other, logged, beginning))
+      if (is_trouble(other) && (&other == killed || came_first(state.times, other, logged, beginning)))
         earlier.emplace(kind_of(logged), &other);
     }
   }

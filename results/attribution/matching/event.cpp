@@ -11,7 +11,8 @@ std::int64_t minute_of(const Event& event) {
 
 auto identity_of(const Event& event) {
   return std::tie(event.host, event.rank, event.task, event.pid, event.peer, event.address, event.device,
-                  event.detail, event.job, event.tasks, event.ranks, event.exit, event.reading);
+                  event.detail, event.job, event.tasks, event.ranks, event.exit, event.by_sigkill,
+                  event.reading);
 }
 
 }  // namespace

@@ -67,6 +67,7 @@ struct Event {
   double timeout_s = 0;  // How long before the line the trouble began.
   std::optional<double> least_value;
   std::optional<double> greatest_value;
+  bool by_sigkill = false;
   bool chained = false;  // An exception that was raised because of the one before.
   bool relayed = false;  // Another process than `rank` printed it.
 

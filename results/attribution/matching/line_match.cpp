@@ -45,6 +45,7 @@ void set_capture(Event& event, Capture capture, std::string_view text) {
       event.stamp = event.stamp.utc_offset_s ? event.stamp : parse_stamp(text).value_or(event.stamp);
       break;
     case Capture::exit: event.exit = captured_number(text); break;
+    case Capture::sigkill: event.by_sigkill = true; break;
     case Capture::timeout_ms: event.timeout_s = seconds(1e-3); break;
     case Capture::timeout_s: event.timeout_s = seconds(1); break;
     case Capture::value: event.least_value = event.greatest_value = parse_real(text); break;

@@ -20,7 +20,7 @@ MNDIAG_ENUM(Blame, one, shared, each, named, none)
 MNDIAG_ENUM(Needs, nothing, support, oddity, rise, effect, address, membership, stall)
 MNDIAG_ENUM(Follows, nothing, error, signal)
 MNDIAG_ENUM(Capture, host, peer, address, device, detail, rank, local_rank, ranks, tasks, pid, job, time,
-            exit, timeout_ms, timeout_s, value)
+            exit, sigkill, timeout_ms, timeout_s, value)
 
 struct Pattern {
   std::unique_ptr<const RE2> expression;
