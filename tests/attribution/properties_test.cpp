@@ -166,9 +166,10 @@ TEST(Properties, DamagedLogsGiveADocumentThatReadsBack) {
         }
       }
       const attribution::Attribution result = attribute(logs.files);
-      EXPECT_EQ(label_of(decode<attribution::Attribution>(json_text(attribution::attribution_json(result))))
-                    .substr(0, 12),
-                label_of(result).substr(0, 12));
+      const auto read = decode<attribution::Attribution>(json_text(attribution::attribution_json(result)));
+      EXPECT_EQ(read.outcome, result.outcome);
+      EXPECT_EQ(read.domain, result.domain);
+      EXPECT_EQ(read.nodes.size(), result.nodes.size());  // JSON replaces a name's bytes that are no UTF-8.
       EXPECT_THAT(explained(result), testing::HasSubstr("Outcome"));
     }
   }
