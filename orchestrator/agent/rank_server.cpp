@@ -53,8 +53,12 @@ void RankServer::receive(Connection& connection, std::string_view line) {
   }
   const int rank = connection.introduction->rank;
   if (const auto* heartbeat = std::get_if<Heartbeat>(&message)) connection.state = heartbeat->state;
+  // A rank that goes on had taken the resumption of a suspended job for its end.
+  if (os::Clock::now() - connection.took_leave > os::Seconds(assignment_.stall_seconds))
+    connection.last_words.reset();
   if (const auto* words = std::get_if<LastWords>(&message); words != nullptr && !connection.last_words) {
     connection.last_words = words->ending;
+    connection.took_leave = os::Clock::now();
   }
   if (std::holds_alternative<Continued>(message)) {
     connection.continued = os::Clock::now();
@@ -101,9 +105,12 @@ void RankServer::on_end(Connection& connection) {
   if (!connection.introduction || std::exchange(connection.concluded, true)) return;
   const int rank = connection.introduction->rank;
   if (connection.is_for(Purpose::work)) {
-    report_(
-        Record{.rank = rank,
-               .observed = record::Ended{connection.last_words.value_or(Ending::killed), connection.state}});
+    // The daemon ends all of its ranks together, and may kill one before that has said so.
+    const bool job_is_ending = std::ranges::any_of(
+        workers_, [](const auto& worker) { return worker.second->last_words == Ending::by_launcher; });
+    const Ending unspoken = job_is_ending ? Ending::by_launcher : Ending::killed;
+    report_(Record{.rank = rank,
+                   .observed = record::Ended{connection.last_words.value_or(unspoken), connection.state}});
   } else if (connection.is_for(Purpose::probe)) {
     report_(Record{.rank = rank,
                    .observed = record::Probe{ProbeOutcome::error, "the probe's process died", true}});

@@ -42,6 +42,7 @@ class RankServer {
     RankState state;
     os::Clock::time_point last_heard;
     std::optional<Ending> last_words;
+    os::Clock::time_point took_leave;
     std::optional<os::Clock::time_point> continued;  // When the daemon ended a stop.
     bool found_silent = false;
     bool concluded = false;  // Its end or its silence has been reported, or does not matter.

@@ -1,4 +1,5 @@
 // Each cell of the table of pairs in docs/faults.md is a test.
+#include "tests/doctor/doctor_runs.hpp"
 #include "tests/faults/gated_cluster.hpp"
 
 namespace mndiag::test {
@@ -93,6 +94,15 @@ TEST_F(TwoFaults, AStoppedRankIsNamedThoughItIsTerminatedAsSoonAsItIsContinued) 
              [&] { return on("node02", "ps -L -o state= -p " + pid_of_rank(1) + " | sort -u") == "T"; });
   strike("rank", "killed", "node03");
   EXPECT_THAT(finish(running).codes(), ::testing::UnorderedElementsAre("hang node02=0", "crash node03=0"));
+}
+
+// The daemon's pause before SIGKILL ends with the first rank that dies, so a slower one has no last words.
+TEST_F(TwoFaults, ARankThatMpirunKillsAfterAnothersAbortIsNoSecondFault) {
+  start_gated_hosts(2);
+  close_gate("node02.impatient");
+  const Result run =
+      mndiag(with(cpu_run("node01;node02=0-1"), {"-p", "victim=2;fault=abort"}), nvidia_stand_in());
+  EXPECT_THAT(run.findings(), ::testing::ElementsAre("error device node02=1")) << run;
 }
 
 TEST_F(TwoFaults, AtLaunchBothHostsAreNamed) {

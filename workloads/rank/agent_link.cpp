@@ -73,7 +73,8 @@ class AgentLink final : public Link {
     if (!first) throw std::runtime_error("the agent gave no assignment");
     assignment_ = std::get<Assignment>(*first);
     // In one call and without the lock, since the thread outlives this object.
-    witness_stops([socket = socket_] { send_line(socket, Continued{}); });
+    witness_stops([socket = socket_] { send_line(socket, Continued{}); },
+                  [socket = socket_] { send_line(socket, LastWords{Ending::by_launcher}); });
   }
 
   [[nodiscard]] const Assignment& assignment() const override { return assignment_; }

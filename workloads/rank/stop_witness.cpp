@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <ctime>
 #include <thread>
@@ -23,21 +24,28 @@ bool continuation_is_pending() {
 
 // A stop ends sigwaitinfo() with EINTR, as signal(7) documents, and nothing else does while all signals are
 // blocked. The SIGCONT that ended the stop is then still pending, and says who sent it.
-void witness_stops(std::function<void()> tell) {
+void witness_stops(std::function<void()> tell, std::function<void()> take_leave) {
   sigset_t continuation;
   sigemptyset(&continuation);
   sigaddset(&continuation, SIGCONT);
   pthread_sigmask(SIG_BLOCK, &continuation, nullptr);
-  std::thread([continuation, launcher = getppid(), tell = std::move(tell)] {
+  std::thread([continuation, launcher = getppid(), tell = std::move(tell),
+               take_leave = std::move(take_leave)] {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, nullptr);
     for (siginfo_t info{};;) {
-      is_telling = sigwaitinfo(&continuation, &info) < 0 && errno == EINTR;
+      int taken = sigwaitinfo(&continuation, &info);
+      is_telling = taken < 0 && errno == EINTR;
       const timespec at_once{};
-      if (is_telling && sigtimedwait(&continuation, &info, &at_once) == SIGCONT && info.si_pid == launcher)
-        tell();
+      if (is_telling) taken = sigtimedwait(&continuation, &info, &at_once);
+      const bool is_from_launcher = taken == SIGCONT && info.si_pid == launcher;
+      if (is_telling && is_from_launcher) tell();
       is_telling = false;
+      if (!is_from_launcher) continue;
+      // Until then, a rank that is killed is a second fault.
+      std::this_thread::sleep_for(std::chrono::milliseconds(500));
+      take_leave();
     }
   }).detach();
 }

@@ -62,9 +62,11 @@ extern "C" pid_t setsid() noexcept {
   return static_cast<pid_t>(syscall(SYS_setsid));
 }
 
-// While HOST.hasty exists, SIGTERM is there already when SIGCONT arrives.
+// While HOST.hasty exists, SIGTERM is there already when SIGCONT arrives. While HOST.impatient does,
+// SIGKILL comes before SIGTERM can be handled.
 extern "C" int kill(pid_t process, int signal) noexcept {
   if (signal == SIGCONT && exists(gate_file("hasty"))) syscall(SYS_kill, process, SIGTERM);
+  if (signal == SIGTERM && exists(gate_file("impatient"))) signal = SIGKILL;
   return signal == SIGKILL && exists(gate_file("unkillable"))
              ? 0
              : static_cast<int>(syscall(SYS_kill, process, signal));
