@@ -44,7 +44,7 @@ void witness_stops(std::function<void()> tell, std::function<void()> take_leave)
       is_telling = false;
       if (!is_from_launcher) continue;
       // Until then, a rank that is killed is a second fault.
-      std::this_thread::sleep_for(std::chrono::milliseconds(500));
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
       take_leave();
     }
   }).detach();
