@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <random>
 #include <thread>
 
@@ -122,3 +123,10 @@ SshSession log_in(const std::string& host, os::Clock::time_point deadline) {
 }
 
 }  // namespace mndiag::transport
+
+// Takes the place of the C library's, whose position all threads share. libssh 0.9 reads known_hosts with it,
+// also while it connects, so that logins side by side found a known key unknown.
+extern "C" char* strtok(char* text, const char* separators) noexcept {
+  thread_local char* rest = nullptr;
+  return strtok_r(text, separators, &rest);
+}
