@@ -14,6 +14,12 @@ namespace {
 using localisation::FabricCause;
 using localisation::FabricPart;
 
+// The finding of such a cause has the switch for its subject.
+bool has_slow_uplinks(const FabricCause& cause) {
+  return cause.slow && !cause.is_partial && cause.candidates.size() == 1 &&
+         cause.candidates.front().only_uplinks;
+}
+
 class FabricJudge {
  public:
   FabricJudge(const RunRecords& evidence, const std::vector<SentTransfer>& transfers, Ledger& ledger)
@@ -84,13 +90,14 @@ class FabricJudge {
   }
 
   [[nodiscard]] Finding slowness_of(const FabricCause& cause) const {
-    const bool is_of_uplinks = cause.candidates.size() == 1 && cause.candidates.front().only_uplinks;
-    const char* subject = cause.is_partial || cause.candidates.empty() ? "some transfers run at"
-                          : is_of_uplinks                              ? "its uplinks carry"
-                                                                       : "transfers through it run at";
-    const char* standard = cause.is_by_design                   ? "what the map's speeds allow"
-                           : is_of_uplinks && !cause.is_partial ? "what its peers' do"
-                                                                : "the rate of others";
+    const bool is_of_uplinks = has_slow_uplinks(cause);
+    const std::string subject = is_of_uplinks ? name_of_part(cause.candidates.front()) + "'s uplinks carry"
+                                : cause.is_partial || cause.candidates.empty()
+                                    ? "some transfers run at"
+                                    : "transfers through it run at";
+    const char* standard = cause.is_by_design ? "what the map's speeds allow"
+                           : is_of_uplinks    ? "what its peers' do"
+                                              : "the rate of others";
     return finding_on_path(FaultCode::slow_transfer,
                            fmt::format("{} {:.0f}% of {}", subject, 100 * cause.ratio, standard), Path::rdma);
   }
@@ -205,9 +212,7 @@ class FabricJudge {
     }
     if (parts.empty()) {
       finding.message += ", which fits no part of the map";
-    } else if (finding.message.starts_with("its uplinks")) {
-      finding.message = fmt::format("{}'s{}", names.front(), finding.message.substr(3));
-    } else {
+    } else if (!has_slow_uplinks(cause)) {
       finding.message =
           fmt::format("{}{}: {}", parts.size() > 1 ? "One of " : "", join(names, "; "), finding.message);
     }
