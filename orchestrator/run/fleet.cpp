@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "results/model/text.hpp"
 
 namespace mndiag::run {
@@ -46,6 +48,7 @@ Fleet::Fleet(os::EventLoop& loop, const std::vector<std::string>& hosts, const t
     start_agent(agents_.size() - 1);
   }
   last_tick_ = last_renewal_ = os::Clock::now();
+  has_leases_ = true;  // An agent's first lease runs before it has answered.
 }
 
 void Fleet::start_agent(std::size_t host) {
@@ -74,6 +77,8 @@ bool Fleet::has_faltered(std::size_t host) const {
 
 void Fleet::connect() {
   wait_until([&] { return connecting_ == 0; }, connect_deadline_);
+  require_leases();
+  has_leases_ = std::ranges::count(agents_, State::up, &Agent::state) > 0;
   for (std::size_t host = 0; host < size(); ++host) {
     if (agents_[host].state != State::connecting) continue;
     drop(host, transport::unreachable(agents_[host].command->logged_in()
@@ -203,7 +208,6 @@ void Fleet::greet(std::size_t host, std::string_view line) {
           transport::other_version(std::get<transport::message::Hello>(transport::decode_from_agent(line))))
     return drop(host, *problem);
   agent.state = State::up;
-  has_leases_ = true;
   --connecting_;
   send(host, transport::message::Renew{stall_.count()});
 }

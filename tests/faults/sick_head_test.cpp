@@ -45,6 +45,20 @@ TEST_F(SickHead, EndsASweep) {
   EXPECT_EQ(sweep.json["summary"]["failed"], 0);
 }
 
+TEST_F(SickHead, ThatIsStoppedBeforeAnyHostHasAnsweredNamesNone) {
+  start_gated_hosts(2);
+  const Arguments gates{"node01.connect", "node02.connect"};
+  for (const auto& gate : gates) close_gate(gate);
+  Running running = start_stoppable(light_run("node[01-02]", 600));
+  for (const auto& gate : gates) await_gate(gate);
+  strike("coordinator", "stopped", "");
+  const Result run = finish(running);
+  EXPECT_EQ(outcome_of(run), "10") << run;
+  EXPECT_THAT(run.failure(), HasSubstr("the head was held up"));
+  for (const auto& gate : gates) open_gate(gate);
+  expect_clean(os::Clock::now());
+}
+
 TEST_F(SickHead, AHostThatOnlyTheHeadHasLostIsASuspect) {
   start_gated_hosts(3);
   for (const char* hosts : {"node[01-03]", "head=0-1;node02"}) {
